@@ -3,17 +3,27 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 INSTALL = $(BIN)/uv pip install --quiet --compile-bytecode --python
+CONSTRAINTS ?= constraints.txt
 
 # An editable install is compiled at first use, and without that every start is slow.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-newest constraints lint bench
 
 demo: $(VENV)/.product
 	$(BIN)/harness demo
 
 test: $(VENV)/.dev
 	$(BIN)/python -m pytest -q -n 2
+
+# The tests on the newest release of every package. If they pass, `make constraints` pins those.
+test-newest:
+	rm -rf $(VENV)/newest
+	$(MAKE) test VENV=$(VENV)/newest CONSTRAINTS=/dev/null
+
+constraints: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --extra dev \
+	    --no-header --no-annotate pyproject.toml --output-file constraints.txt
 
 # Solutions and data scripts repeat file names, so mypy takes each folder alone.
 lint: $(VENV)/.dev
@@ -29,19 +39,19 @@ bench: $(VENV)/.dev
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)/peers
 	$(INSTALL) $(VENV)/peers ramp-workflow otter-grader ipykernel
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(VENV)/installed
-	$(INSTALL) $(VENV)/installed --reinstall-package harness-judge .
+	$(INSTALL) $(VENV)/installed --constraint $(CONSTRAINTS) --reinstall-package harness-judge .
 	BENCH_PYTHON=$(abspath $(VENV))/installed/bin/python \
 	    $(BIN)/python -m tests.benchmarks.speed --peers $(VENV)/peers/bin $(PARTS)
 
 $(BIN)/uv:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "harness needs Python 3.11 or later: set PYTHON.")'
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(CONSTRAINTS) uv
 
-$(VENV)/.product: pyproject.toml | $(BIN)/uv
-	$(INSTALL) $(VENV) --editable .
+$(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) $(VENV) --constraint $(CONSTRAINTS) --editable .
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/uv
-	$(INSTALL) $(VENV) --editable '.[dev]'
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) $(VENV) --constraint $(CONSTRAINTS) --editable '.[dev]'
 	touch $@ $(VENV)/.product

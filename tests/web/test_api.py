@@ -139,7 +139,7 @@ def started(served, client, size, kind="text/plain"):
     connection = socket.create_connection(("127.0.0.1", served.port), 30)
     headers = client.headers | {"Content-Length": size, "Content-Type": kind, "Connection": "close"}
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    connection.sendall(f"POST /api/submissions HTTP/1.1\r\n{lines}\r\n".encode())
+    connection.sendall(f"POST /api/submissions HTTP/1.1\r\nHost: localhost\r\n{lines}\r\n".encode())
     return connection
 
 

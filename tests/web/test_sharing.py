@@ -205,7 +205,7 @@ def test_stalled_connections_do_not_keep_others_out(judge):
         stack.callback(small.trigger.pull_trigger, small._map.clear)
         for _ in range(40):
             last = stack.enter_context(socket.create_connection(listener.getsockname(), 30))
-            last.sendall(b"GET /api/leaderboard HTTP/1.1\r\n")
+            last.sendall(b"GET /api/leaderboard HTTP/1.1\r\nHost: localhost\r\n")
         last.sendall(b"\r\n")
         assert last.recv(100).split()[1] == b"200"
 
