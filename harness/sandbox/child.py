@@ -4,6 +4,7 @@ import fcntl
 import gc
 import os
 import signal
+import socket
 import subprocess
 import threading
 import time
@@ -15,7 +16,8 @@ from harness.sandbox.values import SandboxError
 
 # A shell inside the finished sandbox says so, waits for our word, and becomes the program. So a failed
 # set-up never looks like the program's failure, and if we die first the shell reads the end of its input.
-GATE = 'echo ready && read -r _ && exec "$@" </dev/null'
+GATE = 'echo ready && read -r _ && exec "$@"'
+CONTROL_BYTES = 8192
 
 _lifelines: set[int] = set()
 _starting = threading.Lock()
@@ -80,8 +82,9 @@ class Log:
 
 
 class Child:
-    def __init__(self, log_size: int, ulimits: str = "") -> None:
-        self.log, self.script = Log(log_size), ulimits + GATE
+    def __init__(self, log_size: int, ulimits: str = "", control: bool = False) -> None:
+        self.log = Log(log_size)
+        self.script = ulimits + GATE if control else f"{ulimits}{GATE} </dev/null"
         self.group = 0
         self.status: int | None = None
         self.peak_rss = 0
@@ -97,7 +100,8 @@ class Child:
 
     def spawn(self, wrapper: Sequence[str], argv: Sequence[str], **options: Any) -> None:
         """Start the gate, in a session of its own unless `group` has been set."""
-        stdin, self.gate = os.pipe()
+        # Not a pipe, which a run could open again through /proc, at either end.
+        stdin, self.gate = (end.detach() for end in socket.socketpair())
         self.output, stdout = os.pipe()
         self.fds += [self.gate, self.output]
         options |= {"process_group": self.group} if self.group else {"start_new_session": True}
@@ -133,6 +137,14 @@ class Child:
                 fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
                 fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
         os.write(self.gate, b"\n")
+
+    def control(self) -> bytes:
+        """What the program sent on its input. Call it once the program has ended."""
+        os.set_blocking(self.gate, False)
+        try:
+            return os.read(self.gate, CONTROL_BYTES)
+        except (BlockingIOError, ConnectionResetError):
+            return b""
 
     def _read(self) -> bool:
         with suppress(BlockingIOError):

@@ -103,7 +103,8 @@ def _start(
         else:
             backend(sandbox).start(child, process, hidden, private, own_cores)
 
-    children = [Child(limits.log_kb * 1024, watcher.ulimits() if watcher else "") for _ in processes]
+    ulimits = watcher.ulimits() if watcher else ""
+    children = [Child(limits.log_kb * 1024, ulimits, process.control) for process in processes]
     for child, process, private in zip(children, processes, privates, strict=True):
         stack.callback(child.close)
         env = _environment(len(own_cores)) | process.env
@@ -173,4 +174,6 @@ def _conclude(
     disk = os.statvfs(folder)
     if limit != "disk" and (disk.f_bavail * disk.f_frsize < MB or (disk.f_files and not disk.f_favail)):
         raise SandboxError(f"The disk that holds {folder.parent} is full. Free some, or set TMPDIR.")
-    return Result(statuses, tuple(child.log.value() for child in children), limit, seconds, peak / MB)
+    logs = tuple(child.log.value() for child in children)
+    control = b"".join(child.control() for child in children)
+    return Result(statuses, logs, limit, seconds, peak / MB, control)

@@ -30,12 +30,17 @@ class Mount(Struct, frozen=True):
 
 
 class Process(Struct, frozen=True):
-    """A program to start. `argv` and `cwd` are as it sees them."""
+    """A program to start. `argv` and `cwd` are as it sees them.
+
+    With `control`, its input is a socket on which it can tell us something. What it has sent there cannot be
+    read back or changed, nor can the socket be opened again once it is closed.
+    """
 
     argv: tuple[str, ...]
     cwd: str
     env: dict[str, str] = {}
     mounts: tuple[Mount, ...] = ()
+    control: bool = False
 
 
 class Result(Struct, frozen=True):
@@ -46,6 +51,7 @@ class Result(Struct, frozen=True):
     limit: Limit | None
     seconds: float
     memory_mb: float
+    control: bytes = b""  # the start of what was sent on the control sockets
 
 
 class Unavailable(Exception):
