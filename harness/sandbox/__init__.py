@@ -3,7 +3,7 @@
 from harness.sandbox.cancelling import cancel
 from harness.sandbox.choice import choose, survey
 from harness.sandbox.cores import capacity
-from harness.sandbox.folders import scratch
+from harness.sandbox.folders import remove_tree, scratch
 from harness.sandbox.running import run
 from harness.sandbox.values import Cancelled, Limits, Mount, Process, Result, SandboxError, Unavailable
 
@@ -18,6 +18,7 @@ __all__ = [
     "cancel",
     "capacity",
     "choose",
+    "remove_tree",
     "run",
     "scratch",
     "survey",

@@ -64,20 +64,21 @@ def _release(path: str, lock: int, remove: Callable[[str], None]) -> None:
     os.close(lock)
 
 
-def _remove_tree(top: str) -> None:
+def remove_tree(path: str) -> None:
     """Unlike shutil.rmtree, this copes with folders of mode 000 and with any depth."""
-    os.chmod(top, 0o700)
-    folders = [top]
+    os.chmod(path, 0o700)
+    folders = [path]
     for folder in folders:
         for entry in list(os.scandir(folder)):
             if not entry.is_dir(follow_symlinks=False):
                 os.unlink(entry.path)
                 continue
-            path = entry.path
-            os.chmod(path, 0o700)
-            if len(os.fsencode(path)) > len(top) + 256:
-                os.rename(entry.path, path := f"{top}/{os.urandom(8).hex()}")
-            folders.append(path)
+            inner = entry.path
+            os.chmod(inner, 0o700)
+            if len(os.fsencode(inner)) > len(path) + 256:
+                inner = f"{path}/{os.urandom(8).hex()}"
+                os.rename(entry.path, inner)
+            folders.append(inner)
     for folder in reversed(folders):
         os.rmdir(folder)
 
@@ -87,7 +88,7 @@ def scratch() -> Iterator[Path]:
     """A fresh private folder for a run, removed afterwards whatever the run did to it."""
     with ExitStack() as stack:
         try:
-            path = stack.enter_context(owned(root(), _remove_tree))
+            path = stack.enter_context(owned(root(), remove_tree))
         except OSError as error:
             raise SandboxError(f"Cannot make a folder for the run: {error}. Check TMPDIR.") from error
         cancelling.calls_before[path] = cancelling.calls
