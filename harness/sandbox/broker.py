@@ -10,14 +10,14 @@ import os
 import select
 import struct
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from harness.sandbox import kernel, seccomp, view
 
 RECEIVE, SEND, STILL_VALID, ADD_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
-AT_FDCWD = -100
+AT_FDCWD, AT_SYMLINK_FOLLOW, RENAME_NOREPLACE, RENAME_EXCHANGE = -100, 0x400, 1, 2
 SHM = "/dev/shm/"
-CALLS = f"{seccomp.SIGNALS} {seccomp.CHMOD} {seccomp.LINKS} truncate open openat"
+CALLS = f"{seccomp.SIGNALS} {seccomp.CHMOD} {seccomp.LINKS} {seccomp.RENAMES} truncate open openat"
 
 
 def _int(word: int) -> int:
@@ -56,12 +56,50 @@ class Broker:
             raise OSError(errno.ESRCH, "")
         if name == "fchmod":
             return self._change(name, f"/proc/{self.pid}/fd/{_int(arguments[0])}", arguments[1])
-        folder = _int(arguments.pop(0)) if name.endswith("at") else AT_FDCWD
+        if name in ("rename", "link"):
+            arguments = [AT_FDCWD, arguments[0], AT_FDCWD, arguments[1], 0]
+        if name.startswith(("rename", "link")):
+            return self._move(name, arguments)
+        folder = arguments.pop(0) if name.endswith("at") else AT_FDCWD
         if name in ("chmod", "fchmodat", "truncate"):
-            base = f"/proc/{self.pid}/" + ("cwd" if folder == AT_FDCWD else f"fd/{folder}")
-            path = self._text(arguments[0]).replace("/proc/self/", f"/proc/{self.pid}/")  # glibc's lchmod
-            return self._change(name, os.path.join(base, path), arguments[1])
+            return self._change(name, self._path(folder, arguments[0]), arguments[1])
         return self._shared_memory(name, arguments)
+
+    def _path(self, folder: int, address: int) -> str:
+        """Our name for what the caller names from its descriptor `folder`."""
+        base = "cwd" if _int(folder) == AT_FDCWD else f"fd/{_int(folder)}"
+        path = self._text(address).replace("/proc/self/", f"/proc/{self.pid}/")  # glibc's lchmod
+        return os.path.join(f"/proc/{self.pid}/{base}", path)
+
+    def _move(self, name: str, arguments: list[int]) -> int | None:
+        """Rename or link from one of the run's folders to another. Landlock judges all else."""
+        linking = name.startswith("link")
+        flags = 0 if name == "renameat" else _int(arguments[4])
+        old, new = self._private(arguments[1]), self._private(arguments[3])
+        if linking and old and new:
+            os.link(old, new)
+            return 0
+        if flags not in ((0, AT_SYMLINK_FOLLOW) if linking else (0, RENAME_NOREPLACE, RENAME_EXCHANGE)):
+            return None  # RENAME_WHITEOUT would make a device.
+        with ExitStack() as pins:
+            try:
+                old, new = self._path(*arguments[:2]), self._path(*arguments[2:4])
+                if os.path.dirname(old) == os.path.dirname(new):
+                    return None
+                if flags == AT_SYMLINK_FOLLOW:
+                    old = pins.enter_context(view.pinned(old, self.writable))
+                else:
+                    old = self._pin_folder(pins, old)
+                new = self._pin_folder(pins, new)
+            except OSError:
+                return None
+            call = "linkat" if linking else "renameat2"
+            return kernel.call(call, AT_FDCWD, os.fsencode(old), AT_FDCWD, os.fsencode(new), flags)
+
+    def _pin_folder(self, pins: ExitStack, path: str) -> str:
+        """The same entry by way of its checked folder. Neither call follows a link in the last part."""
+        folder = os.path.dirname(path.rstrip("/"))
+        return pins.enter_context(view.pinned(folder, self.writable)) + "/" + path[len(folder) :]
 
     def _text(self, address: int) -> str:
         memory = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
@@ -94,10 +132,6 @@ class Broker:
             return None
         if name.startswith("unlink"):
             os.unlink(path)
-        elif name.startswith("link"):
-            if not (other := self._private(arguments[2 if name == "linkat" else 1])):
-                return None
-            os.link(path, other)
         else:
             fd = os.open(path, os.O_RDWR | arguments[1] & (os.O_CREAT | os.O_EXCL | os.O_TRUNC), 0o600)
             try:

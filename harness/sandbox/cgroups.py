@@ -1,6 +1,7 @@
 """Hard caps on memory and processes, where this process may make cgroups below its own."""
 
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,9 +23,9 @@ def read(path: str) -> str:
 
 
 def counter(path: str, name: str) -> int:
-    """One number from a kernel file of names and numbers, or 0."""
-    words = read(path).split()
-    return int(words[words.index(name) + 1]) if name in words else 0
+    """The number on the line that starts with `name`, or 0. A run chooses the text of other lines."""
+    found = re.search(rf"^{name}\s+(\d+)", read(path), re.MULTILINE)
+    return int(found[1]) if found else 0
 
 
 def _write(path: str, value: object) -> None:

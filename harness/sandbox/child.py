@@ -140,11 +140,11 @@ class Child:
 
     def control(self) -> bytes:
         """What the program sent on its input. Call it once the program has ended."""
-        os.set_blocking(self.gate, False)
-        try:
-            return os.read(self.gate, CONTROL_BYTES)
-        except (BlockingIOError, ConnectionResetError):
-            return b""
+        # Closing frees the files that it sent along, which could keep the disk full.
+        self.fds.remove(self.gate)
+        with socket.socket(fileno=self.gate) as gate, suppress(OSError):
+            return gate.recv(CONTROL_BYTES, socket.MSG_DONTWAIT)
+        return b""
 
     def _read(self) -> bool:
         with suppress(BlockingIOError):

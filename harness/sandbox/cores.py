@@ -18,9 +18,13 @@ def usable() -> list[int]:
     return list(range(os.cpu_count() or 1))
 
 
+def physical_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
 def capacity(limits: Limits) -> int:
     """How many such runs fit side by side."""
-    memory = min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *cgroups.memory_caps()])
+    memory = min([physical_memory(), *cgroups.memory_caps()])
     return max(1, min(len(usable()) // max(1, limits.cores), memory // (limits.memory_mb * MB)))
 
 

@@ -12,6 +12,9 @@ from harness.sandbox.values import SandboxError
 
 PREFIX = "harness-run-"
 
+# For each live scratch folder, what its runs have added to the disk so far.
+added: dict[str, list[int]] = {}
+
 
 def root() -> str:
     """This user's private folder under the temporary folder."""
@@ -65,7 +68,13 @@ def _release(path: str, lock: int, remove: Callable[[str], None]) -> None:
 
 
 def remove_tree(path: str) -> None:
-    """Unlike shutil.rmtree, this copes with folders of mode 000 and with any depth."""
+    """Unlike shutil.rmtree, this copes with folders of mode 000 and with any depth.
+
+    A link is removed, never followed. No live run may be able to write there.
+    """
+    if not stat.S_ISDIR(os.lstat(path).st_mode):
+        os.unlink(path)
+        return
     os.chmod(path, 0o700)
     folders = [path]
     for folder in folders:
@@ -93,4 +102,5 @@ def scratch() -> Iterator[Path]:
             raise SandboxError(f"Cannot make a folder for the run: {error}. Check TMPDIR.") from error
         cancelling.calls_before[path] = cancelling.calls
         stack.callback(cancelling.calls_before.pop, path)
+        stack.callback(added.pop, path, None)
         yield Path(path)

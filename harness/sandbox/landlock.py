@@ -64,7 +64,7 @@ def _confine(grants: Sequence[view.Grant], group: int) -> int:
     handled = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
     # seccomp closes TCP, signals and abstract sockets on every version; these are a second wall.
     attributes = struct.pack("QQQ", handled, 3 if version >= 4 else 0, 3 if version >= 6 else 0)
-    code = seccomp.program(seccomp.LANDLOCK, group)
+    code = seccomp.program(seccomp.LANDLOCK if version > 1 else seccomp.LANDLOCK_1, group)
     ruleset = kernel.call(CREATE_RULESET, attributes, len(attributes), 0)
     try:
         for device in view.DEVICES:

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from harness.sandbox import cancelling, cgroups, cores, folders, view
 from harness.sandbox.child import Child, in_thread
 from harness.sandbox.choice import backend, choose
+from harness.sandbox.disk import UNMEASURABLE, Disk
 from harness.sandbox.values import (
     GET_BUBBLEWRAP,
     MB,
@@ -49,15 +50,15 @@ def run(
     try:
         with cores.reserved(limits.cores, check) as own, ExitStack() as stack:
             limits = replace(limits, cores=len(own))
-            children, watcher = _start(stack, sandbox, processes, limits, str(folder), hidden, own)
+            children, disk, watcher = _start(stack, sandbox, processes, limits, str(folder), hidden, own)
             started, started_at = time.monotonic(), time.time()
             for child in children:
                 child.release()
-            limit = _supervise(children, watcher, started + limits.seconds, check)
+            limit = _supervise(children, disk, watcher, started + limits.seconds, check)
             seconds = time.monotonic() - started
             if limit == "time" and time.time() - started_at > seconds + 1:
                 raise SandboxError("The machine slept during the run. Run it again.")
-            return _conclude(sandbox, children, watcher, limit, seconds, folder)
+            return _conclude(sandbox, children, disk, watcher, limit, seconds)
     except (OSError, RuntimeError) as error:  # The second when no thread can be started.
         raise SandboxError(f"The sandbox failed: {error}") from error
 
@@ -68,6 +69,28 @@ def _environment(core_count: int) -> dict[str, str]:
     return env | {name: os.environ[name] for name in INHERITED if name in os.environ}
 
 
+def _stack_ulimit(limits: Limits) -> str:
+    """A shell command that lets the stack grow to the memory limit.
+
+    glibc reserves as much for every thread, and only 2 MB if there is no limit. So the limit is a number,
+    small enough that the kernel grants it to each thread that the run may have.
+    """
+    memory = cores.physical_memory()
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if address_space == resource.RLIM_INFINITY:
+        address_space = 1 << 47
+    with suppress(OSError):
+        if cgroups.read("/proc/sys/vm/overcommit_memory").strip() == "2":  # Reserving counts as using.
+            address_space = min(address_space, memory // 2)
+    size = min(limits.memory_mb * MB, memory // 2, address_space // (2 * limits.processes))
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if hard != resource.RLIM_INFINITY:
+        size = min(size, hard)
+    if soft == resource.RLIM_INFINITY or size <= soft:
+        return ""
+    return f"ulimit -S -s {size // 4096 * 4} 2>/dev/null; "
+
+
 def _start(
     stack: ExitStack,
     sandbox: str,
@@ -76,11 +99,14 @@ def _start(
     folder: str,
     hidden: Sequence[str],
     own_cores: list[int],
-) -> tuple[list[Child], Watcher | None]:
+) -> tuple[list[Child], Disk, Watcher | None]:
     """Bring every process to its gate, confined and capped."""
     privates = [f"{folder}/.{os.urandom(4).hex()}" for _ in processes]
     for private in privates:
         os.mkdir(private)
+    writable = {os.path.realpath(m.source) for process in processes for m in process.mounts if m.writable}
+    tops = [path for path in writable if not any(view.within(path, other) for other in writable - {path})]
+    disk = Disk(folder, tops + privates, UNMEASURABLE**2 if sandbox == "none" else limits.disk_mb * MB)
     watcher = cgroup = None
     if sandbox != "none":
         from harness.sandbox import kernel
@@ -88,9 +114,7 @@ def _start(
         kernel.adopt_orphans()
         hidden = view.resolve_hidden([*hidden, folders.root()])
         cgroup = stack.enter_context(cgroups.fresh())
-        writable = {os.path.realpath(m.source) for process in processes for m in process.mounts if m.writable}
-        tops = [path for path in writable if not any(view.within(path, other) for other in writable - {path})]
-        watcher = Watcher(limits, tops + privates, cgroup, backend(sandbox).OWN_PROCESSES * len(processes))
+        watcher = Watcher(limits, disk, cgroup, backend(sandbox).OWN_PROCESSES * len(processes))
 
     def launch(child: Child, process: Process, private: str) -> None:
         if cgroup:
@@ -103,7 +127,7 @@ def _start(
         else:
             backend(sandbox).start(child, process, hidden, private, own_cores)
 
-    ulimits = watcher.ulimits() if watcher else ""
+    ulimits = _stack_ulimit(limits) + (watcher.ulimits() if watcher else "")
     children = [Child(limits.log_kb * 1024, ulimits, process.control) for process in processes]
     for child, process, private in zip(children, processes, privates, strict=True):
         stack.callback(child.close)
@@ -113,11 +137,11 @@ def _start(
         child.await_ready()
     if cgroup and watcher:
         cgroup.cap(limits.memory_mb, limits.processes + watcher.own, members([c.group for c in children]))
-    return children, watcher
+    return children, disk, watcher
 
 
 def _supervise(
-    children: list[Child], watcher: Watcher | None, deadline: float, check: Callable[[], None]
+    children: list[Child], disk: Disk, watcher: Watcher | None, deadline: float, check: Callable[[], None]
 ) -> Limit | None:
     next_look = time.monotonic() + TICK
     while live := [child for child in children if child.running()]:
@@ -125,7 +149,8 @@ def _supervise(
         if (now := time.monotonic()) >= deadline:
             return "time"
         if now >= next_look:
-            if watcher and (limit := watcher.look([child.group for child in live])):
+            limit = watcher.look([child.group for child in live]) if watcher else disk.look([])
+            if limit:
                 return limit
             next_look = time.monotonic() + TICK
         poller = select.poll()
@@ -148,10 +173,10 @@ def _status(sandbox: str, child: Child) -> int:
 def _conclude(
     sandbox: str,
     children: list[Child],
+    disk: Disk,
     watcher: Watcher | None,
     limit: Limit | None,
     seconds: float,
-    folder: Path,
 ) -> Result:
     killed = any(
         child.status is not None and _status(sandbox, child) == -signal.SIGKILL for child in children
@@ -159,21 +184,22 @@ def _conclude(
     for child in children:
         child.finish()
     statuses = tuple(_status(sandbox, child) for child in children)
+    control = b"".join(child.control() for child in children)
+    disk_limit = disk.last_look()
     peak = max((child.peak_rss for child in children), default=0) * RSS_UNIT
     if watcher:
         # A child's peak starts at its parent's, so only a higher one than ours is surely its own.
         exact = peak > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * RSS_UNIT
-        limit = limit or watcher.last_look(peak if exact else 0)
+        last = watcher.last_look(peak if exact else 0)
+        limit = limit or last
         if not limit and -signal.SIGXFSZ in statuses:
             limit = "disk"
-        if limit != "memory" and watcher.oom_killed(killed):
+        if "memory" not in (limit, last) and watcher.oom_killed(killed):
             raise SandboxError("The machine ran out of memory. Free some, or run fewer jobs at once.")
         if not exact:
             peak = min(peak, watcher.cgroup.peak()) if watcher.cgroup else 0
         peak = max(peak, watcher.peak)
-    disk = os.statvfs(folder)
-    if limit != "disk" and (disk.f_bavail * disk.f_frsize < MB or (disk.f_files and not disk.f_favail)):
-        raise SandboxError(f"The disk that holds {folder.parent} is full. Free some, or set TMPDIR.")
+    if not disk_limit and limit not in ("disk", "space"):
+        disk.raise_if_full()
     logs = tuple(child.log.value() for child in children)
-    control = b"".join(child.control() for child in children)
-    return Result(statuses, logs, limit, seconds, peak / MB, control)
+    return Result(statuses, logs, limit or disk_limit, seconds, peak / MB, control)

@@ -23,7 +23,7 @@ HARMLESS = """
 read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range dup dup2
 dup3 pipe pipe2 sendfile splice tee copy_file_range fsync fdatasync ftruncate flock fadvise64 readahead
 stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents
-getdents64 getcwd chdir fchdir umask creat mkdir mkdirat rmdir rename renameat renameat2 symlink symlinkat
+getdents64 getcwd chdir fchdir umask creat mkdir mkdirat rmdir symlink symlinkat
 mknod mknodat mmap munmap mremap mprotect madvise msync mincore mlock munlock brk membarrier get_mempolicy
 set_mempolicy mbind poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait
 epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime timerfd_gettime futex
@@ -40,6 +40,7 @@ setsockopt
 SIGNALS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 CHMOD = "chmod fchmod fchmodat"
 LINKS = "link linkat unlink unlinkat"
+RENAMES = "rename renameat renameat2"
 UTIME = "utime utimes utimensat futimesat"
 XATTR = " ".join(f"{of}{verb}xattr" for of in ("", "l", "f") for verb in ("get", "set", "list", "remove"))
 CLONE_NAMESPACES = 0x7E020000
@@ -75,7 +76,7 @@ SHARED = (
 BUBBLEWRAP = (
     Rule("socket", ALLOW, 0, (AF_UNIX, AF_INET, AF_INET6, AF_NETLINK)),  # Its network is its own.
     Rule("socketpair bind listen accept accept4 connect sendmmsg recvmmsg open openat truncate", ALLOW),
-    Rule(f"{SIGNALS} {CHMOD} {LINKS} {UTIME} pidfd_open pidfd_send_signal", ALLOW),
+    Rule(f"{SIGNALS} {CHMOD} {LINKS} {RENAMES} {UTIME} pidfd_open pidfd_send_signal", ALLOW),
 )
 LANDLOCK = (
     # Before version 3, Landlock lets O_TRUNC empty any file that is not opened for writing.
@@ -87,7 +88,10 @@ LANDLOCK = (
     Rule("socketpair", ALLOW, 1, (SOCK_STREAM,), 0xF),  # A datagram pair can send to any named socket.
     Rule(f"{SIGNALS} {CHMOD} {LINKS} truncate", ASK),
     Rule(UTIME, PRETEND),
+    Rule(RENAMES, ALLOW),
 )
+# Version 1 refuses to move a file to another folder, so the broker does it.
+LANDLOCK_1 = (Rule(RENAMES, ASK), *LANDLOCK)
 
 
 def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:

@@ -7,7 +7,8 @@ from msgspec import Struct
 MB = 1 << 20
 GET_BUBBLEWRAP = "Install bubblewrap (`sudo apt install bubblewrap`) and allow it user namespaces."
 
-Limit = Literal["time", "memory", "processes", "disk"]
+# "disk" is the run's own limit. "space" means that it filled a TMPDIR smaller than that.
+Limit = Literal["time", "memory", "processes", "disk", "space"]
 
 
 class Limits(Struct, frozen=True):

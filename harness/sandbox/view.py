@@ -11,6 +11,7 @@ from msgspec import Struct
 from harness.sandbox.values import Mount
 
 PATH = "/usr/local/bin:/usr/bin:/bin"
+O_PATH = getattr(os, "O_PATH", os.O_RDONLY)  # Only Linux has it.
 DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 ROOTS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
@@ -36,7 +37,7 @@ def within(path: str, folder: str) -> bool:
 @contextmanager
 def pinned(path: str, folders: Sequence[str]) -> Iterator[str]:
     """A name for the file at `path` that a live run cannot point elsewhere. It must lie in `folders`."""
-    fd = os.open(path, os.O_PATH)
+    fd = os.open(path, O_PATH)
     try:
         name = f"/proc/self/fd/{fd}"
         if not any(within(os.readlink(name), folder) for folder in folders):

@@ -74,6 +74,20 @@ CHANGES = {
     "open with O_TRUNC": "os.open(F, os.O_RDONLY | os.O_TRUNC)",
     "open with O_TRUNC and mode 3": "os.open(F, 3 | os.O_TRUNC)",
     "rename": "os.rename(F, 'mine')",
+    "rename by way of a link to its folder": """
+        os.symlink(os.path.dirname(F), 'to'); os.rename('to/' + os.path.basename(F), 'mine')""",
+    "replace": "open('mine', 'w'); os.replace('mine', F)",
+    "link beside": "open('mine', 'w'); os.link('mine', F + '.new')",
+    "hard-link through a link to": """
+        os.symlink(F, 'link'); os.mkdir('d'); c('linkat', -100, b'link', -100, b'd/f', 0x400)""",
+    "rename, while its folder is swapped for that of": """
+        os.mkdir('real'); os.symlink(os.path.dirname(F), 'swap'); name = 'real/' + os.path.basename(F)
+        if os.fork() == 0:
+            for _ in range(600): c('renameat2', -100, b'real', -100, b'swap', 2)
+            os._exit(0)
+        while not os.waitpid(-1, os.WNOHANG)[0]:
+            try: os.rename(name, 'mine')
+            except OSError: pass""",
     "remove": "os.remove(F)",
     "create beside": "open(F + '.new', 'w')",
     "chmod": "os.chmod(F, 0o777)",

@@ -95,3 +95,11 @@ os.chmod('.', 0); os.chmod(top, 0)"""
             mode = folder.stat().st_mode & 0o777
             result = sandbox.run("none", [process(folder, mess.format(str(outside)))], Limits(), folder)
         return mode, result.statuses, folder.exists(), os.listdir(outside)
+
+
+def close_the_folder_and_run_again(setting):
+    closer = "import os\nwhile True: os.chmod(os.getcwd(), 0)"
+    with sandbox.scratch() as folder:
+        for program, seconds in (closer, 0.2), (("true",), 30):
+            result = sandbox.run(setting.sandbox, [process(folder, program)], Limits(seconds), folder)
+    return result.statuses

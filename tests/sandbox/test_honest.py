@@ -1,10 +1,12 @@
 """Ordinary programs work in every sandbox."""
 
+import resource
 import signal
 import sys
 
 import pytest
 
+from harness.sandbox import cores
 from tests.sandbox import stage
 from tests.sandbox.stage import BUBBLEWRAP, EVERY_VERSION, NONE, SANDBOXES
 
@@ -25,12 +27,30 @@ os.mkdir('d'); open('d/a', 'w').write('abc'); os.chmod('d/a', 0o751); os.truncat
 shutil.copytree('d', 'e'); shutil.move(shutil.copy('e/a', tempfile.mkdtemp()), 'b'); shutil.rmtree('d')
 assert (os.stat('b').st_mode & 0o777, open('b', 'r+').read()) == (0o751, 'ab')
 assert mimetypes.guess_type('a.csv')[0] == 'text/csv' and getpass.getuser()""",
+    "moves between folders": """
+import errno, os, subprocess
+os.makedirs('a/b'); open('a/b/f', 'w').write('x'); os.symlink('f', 'a/b/s')
+os.rename('a/b/', 'c'); os.link('c/f', 'a/g'); os.replace('a/g', os.path.abspath('h'))
+os.rename('s', 's', src_dir_fd=os.open('c', 0), dst_dir_fd=os.open('a', 0)); os.rename('a/s', 'c/s')
+subprocess.run('ln -L c/s a/hard && ln -P c/s a/soft && mv h a && mv -n c/f a/h', shell=True)
+assert (os.stat('a/h').st_nlink, os.readlink('a/soft'), sorted(os.listdir('c'))) == (3, 'f', ['f', 's'])
+try: os.rename('c', 'c/../a')
+except OSError as error: assert error.errno == errno.ENOTEMPTY""",
     "asyncio": "import asyncio; asyncio.run(asyncio.to_thread(abs, 1))",
 }
 LIBRARIES = """
 import numpy, pandas, matplotlib.pyplot as plt
 assert (numpy.ones((400, 400)) @ numpy.ones((400, 400))).min() == 400
 pandas.DataFrame({"a": [1, 2]}).plot(); plt.savefig("plot.png")"""
+THREADS = """
+import ctypes, os, resource, threading, numpy
+libc, attributes, size = ctypes.CDLL(None), ctypes.create_string_buffer(99), ctypes.c_size_t()
+libc.pthread_getattr_default_np(attributes); libc.pthread_attr_getstacksize(attributes, ctypes.byref(size))
+assert size.value >= 8 << 20
+done = threading.Event(); [threading.Thread(target=done.wait, daemon=True).start() for _ in range(200)]
+assert os.waitpid(os.fork() or os._exit(0), 0)[1] == 0
+assert (numpy.ones((400, 400)) @ numpy.ones((400, 400))).min() == 400
+hard = resource.getrlimit(resource.RLIMIT_STACK)[1]; print(hard)"""
 BUILDS = {
     "make": "echo 'int main() { return 0; }' | tee a.c >b.cc && make -s a b && ./a && ./b",
     "java": "echo 'class A { public static void main(String[] a) {} }' >A.java && java -Xint A.java",
@@ -51,12 +71,28 @@ def test_numpy_pandas_and_matplotlib(setting):
 
 
 @pytest.mark.parametrize("setting", EVERY_VERSION[:3], ids=str)
-@pytest.mark.parametrize("tool", BUILDS)
-def test_compilers(setting, tool):
+@pytest.mark.parametrize(("tool", "memory_mb"), [("make", 4096), ("java", 4096), ("java", 1 << 24)])
+def test_compilers(setting, tool, memory_mb):
     if stage.run(NONE, ("sh", "-c", "command -v " + {"make": "g++", "java": "javac"}[tool])).statuses != (0,):
         pytest.skip(f"{tool} is not installed")
-    result = stage.run(setting, ("sh", "-c", BUILDS[tool]))
+    result = stage.run(setting, ("sh", "-c", BUILDS[tool]), memory_mb=memory_mb)
     assert (result.statuses, result.logs) == ((0,), (b"",))
+
+
+@pytest.mark.parametrize("setting", [NONE, *SANDBOXES], ids=str)
+@pytest.mark.parametrize("memory_mb", [500, cores.physical_memory() >> 20, 1 << 24])
+def test_threads_fork_and_numpy_with_a_large_stack(setting, memory_mb):
+    result = stage.run(setting, (sys.executable, "-Wignore", "-c", THREADS), memory_mb=memory_mb, cores=2)
+    assert result.logs == (b"%d\n" % resource.getrlimit(resource.RLIMIT_STACK)[1],)
+
+
+@pytest.mark.parametrize("setting", SANDBOXES, ids=str)
+def test_the_stack_ends_at_the_memory_limit(setting):
+    source = "int f(int n) { volatile char a[999]; return n ? f(n - 1) + a[0] * 0 : 0; }"
+    source += "int main() { f(150000); }"
+    script = f"echo '{source}' >a.c && gcc a.c && ./a.out"
+    assert stage.run(setting, ("sh", "-c", script), memory_mb=200).statuses == (0,)
+    assert stage.run(setting, ("sh", "-c", script), memory_mb=100).statuses != (0,)
 
 
 @pytest.mark.parametrize("setting", [BUBBLEWRAP], ids=str)
