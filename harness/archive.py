@@ -1,17 +1,19 @@
 """Zips in and out. The standard library only, so that bundle.py runs in a bare clone."""
 
+import functools
 import os
 import shutil
 import stat
+import struct
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from posixpath import basename, dirname
 from typing import IO
 
-from harness.errors import UsageError
 from harness.layout import Caps
 from harness.text import some
 
@@ -22,6 +24,7 @@ JUNK = frozenset(
 )
 _VENV_MARK = "pyvenv.cfg"
 _VENV_PARTS = (_VENV_MARK, "bin/", "Scripts/", "lib/python", "lib64", "Lib/site-packages/")
+_UTF8_FLAG, _UNICODE_PATH = 0x800, 0x7075
 AGAIN = "Make the zip again with bundle.py."
 _OTHER_FORMATS = {b"Rar!": "a RAR archive", b"7z\xbc\xaf": "a 7-Zip archive", b"\x1f\x8b": "a gzip archive"}
 # zipfile cannot read the first, and inflates the others without a bound on memory.
@@ -97,7 +100,7 @@ class Archive:
         for name, info in self.members.items():
             inner = name.removeprefix(root)
             if name.startswith(root) and inner not in above and not (inner + "/").startswith(below):
-                target = folder / inner
+                target = folder.joinpath(*map(self._as_typed, inner.split("/")))
                 try:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     mode = 0o755 if info.external_attr >> 16 & stat.S_IXUSR else 0o644
@@ -105,6 +108,17 @@ class Archive:
                         out.writelines(self.chunks(name))
                 except (FileExistsError, NotADirectoryError, IsADirectoryError):
                     raise Rejected(f"{name} is both a file and a folder in the zip. {AGAIN}") from None
+
+    def _as_typed(self, part: str) -> str:
+        """macOS stores an accent apart from its letter, and takes either spelling. Linux does not."""
+        if unicodedata.is_normalized("NFC", part) or part.encode() in self._code:
+            return part
+        return unicodedata.normalize("NFC", part)
+
+    @functools.cached_property
+    def _code(self) -> bytes:
+        sources = [name for name in self.members if name.endswith((".py", ".c", ".cpp", ".java", ".sh"))]
+        return b"".join(next(self.chunks(name), b"") for name in sources[:20])
 
 
 def is_junk(part: str) -> bool:
@@ -173,8 +187,22 @@ def _not_a_zip(start: bytes) -> str:
     return f"The file is {kind}, not a zip; renaming does not convert it." if kind else "This is not a zip."
 
 
+def _decoded(info: zipfile.ZipInfo) -> str:
+    """zipfile reads a name as DOS wrote them unless a flag says UTF-8, which zip and macOS do not set."""
+    extra = info.extra
+    while len(extra) >= 4:
+        kind, size = struct.unpack_from("<HH", extra)
+        if kind == _UNICODE_PATH and size > 5:  # a version and a checksum, then the name in UTF-8
+            return extra[9 : 4 + size].decode(errors="replace").partition("\0")[0]
+        extra = extra[4 + size :]
+    with suppress(UnicodeError):
+        if not info.flag_bits & _UTF8_FLAG:
+            return info.filename.encode("cp437").decode()
+    return info.filename
+
+
 def _name(info: zipfile.ZipInfo) -> str:
-    name = info.filename.replace("\\", "/")  # as PowerShell writes them
+    name = _decoded(info).replace("\\", "/")  # as PowerShell writes them
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if parts and (name.startswith("/") or name[1:3] == ":/" or ".." in parts):
         raise Rejected(f"{some([info.filename])} points outside the zip's folder. {AGAIN}")
@@ -205,20 +233,6 @@ def files_in(folder: Path) -> dict[str, Path]:
                 files[path.relative_to(folder).as_posix()] = path
     venvs = _venvs(files)
     return {name: path for name, path in files.items() if not name.startswith(venvs)}
-
-
-@contextmanager
-def drafted(out: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `out` only if all goes well."""
-    if out.exists() and not out.is_file():
-        raise UsageError(f"{out} is not a plain file. Give a name for the zip.")
-    out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{out.name}.{os.getpid()}")
-    try:
-        yield draft
-        draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def pack(files: Mapping[str, Path | bytes], out: Path | IO[bytes]) -> None:

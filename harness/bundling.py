@@ -13,6 +13,7 @@ from typing import Any
 
 from harness import archive, layout
 from harness.errors import UsageError
+from harness.files import drafted
 from harness.run.inside.source import first_fault
 from harness.text import printable
 
@@ -36,7 +37,7 @@ def bundle(folder: Path, out: Path | None = None, competition: str | None = None
     for key, path in files.items():
         if path.is_symlink():
             raise archive.Rejected(f"{key} is a symbolic link. Put the file itself in the folder.")
-    with archive.drafted(out) as draft:
+    with drafted(out) as draft:
         archive.pack(files, draft)
         notices = _check(draft, folder, home, phase)
 

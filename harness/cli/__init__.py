@@ -14,8 +14,11 @@ def main() -> None:
 
     @atexit.register  # first, so that it runs after all other exit handlers
     def leave() -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
+        try:
+            sys.stderr.flush()
+            sys.stdout.flush()
+        except OSError:  # a full disk must not pass for a whole output
+            os._exit(status or OUR_FAULT)
         os._exit(status)
 
     gc.set_threshold(50_000)

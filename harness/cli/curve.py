@@ -6,6 +6,7 @@ from harness import formats, sandbox
 from harness.cli import context
 from harness.competition import Phase
 from harness.errors import UsageError
+from harness.files import write_whole
 from harness.judge import naming, work
 from harness.reports.curve import points
 from harness.run.environment import interpreter
@@ -55,6 +56,6 @@ def curve(
         if is_plot:
             plots.draw_curve(found, f"{competition.title}: learning curve", out)
         else:
-            out.write_text(formats.as_json(found) + "\n", "utf-8")
+            write_whole(out, f"{formats.as_json(found)}\n".encode())
         click.echo(f"Wrote {out}.", err=True)
     context.exit_by_verdicts(found)

@@ -24,6 +24,8 @@ def explain(error: Exception) -> tuple[str, int]:
         message, status = str(error), WRONG_CALL
     elif isinstance(error, OSError) and error.errno in _WRONG_PATH and error.filename:
         message, status = f"{error.filename}: {error.strerror}.", WRONG_CALL
+    elif getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        message = f"harness.db in the state folder is damaged: {error}. Restore a backup."
     elif isinstance(error, OSError | sqlite3.Error):
         # Not "resume": that cannot know of zips that were never accepted.
         message = f"harness_error: {error}. Is a disk full? No attempt is lost; give the same command again."

@@ -5,6 +5,7 @@ import click
 
 from harness.cli import context
 from harness.errors import UsageError
+from harness.files import write_whole
 from harness.reports import grades as grading
 from harness.reports.collect import collect
 from harness.text import one_line
@@ -51,7 +52,7 @@ def grades(
     if folder:
         collect(judge, book, folder)
     if out:
-        out.write_text(text, "utf-8")
+        write_whole(out, text.encode())
     else:
         click.echo(text, nl=False)
     for note in [*book.notes, *(f"Wrote {path}." for path in (folder, out) if path)]:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from harness import archive
 from harness.cli import WRONG_CALL, context
+from harness.files import drafted
 from harness.reports import audit as auditing
 from harness.reports import kit as kits
-from harness.text import printable
+from harness.text import printable, some
 
 
 @click.command()
@@ -30,6 +30,8 @@ def audit(phase: str | None) -> None:
 @click.option("-o", "--out", type=click.Path(dir_okay=False, path_type=Path), default="starting_kit.zip")
 def kit(out: Path) -> None:
     """Write the students' starting kit: rules, training data, starter code, bundle.py and check."""
-    with archive.drafted(out) as draft:
-        kits.write(context.open_competition(), draft)
-    click.echo(printable(f"Wrote {out}. It holds no hidden file, so you can hand it out."))
+    with drafted(out) as draft:
+        kits.write(competition := context.open_competition(), draft)
+    public = some(phase.name for phase in competition.phases if phase.public_inputs)
+    holds = f"the test input of {public}, and no answers" if public else "no hidden file"
+    click.echo(printable(f"Wrote {out}. It holds {holds}, so you can hand it out."))

@@ -7,6 +7,7 @@ import click
 from harness import formats, views
 from harness.cli import context
 from harness.errors import UsageError
+from harness.files import write_whole
 from harness.store import submissions
 
 
@@ -64,6 +65,6 @@ def show(
     if page:
         if not view.get("detailed_results"):
             raise UsageError(f"Submission {id} has no detailed results.")
-        page.write_text(view["detailed_results"], "utf-8")
+        write_whole(page, view["detailed_results"].encode())
         click.echo(f"Wrote {page}.", err=True)
     click.echo(formats.as_json(view) if as_json else formats.result(view))

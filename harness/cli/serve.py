@@ -75,26 +75,28 @@ def token(team: str | None, student: str | None, roster: bool, organiser: bool, 
     else:
         owner = known.owner(student or team or "", is_student=bool(student), is_public=not student)
         holders, wish = [Holder(owner.team, owner.student)], owner.nickname
+    if revoke:
+        with store.transaction():
+            count = sum(tokens.revoke(store, holder) for holder in holders)
+        if not count:
+            raise UsageError("There is no such token to revoke. Check the name.")
+        return click.echo(f"Revoked {count} token(s).")
+    had = tokens.holders(store) if roster else set()
+    secrets = {holder: tokens.new_secret() for holder in holders if holder not in had}
+    if not secrets:
+        raise UsageError("Every student has a token. For another: harness token --student ID")
+    said = secrets.get(holders[0], "")
+    if roster:
+        new = [(one, secrets.get(Holder(one.team, one.id))) for one in known.students]
+        rows = [[one.id, one.name, one.login, one.team, secret] for one, secret in new if secret]
+        said = formats.as_csv(["student", "name", "login", "team", "token"], rows).rstrip("\n")
+    click.echo(said)  # first, so that no token is issued which could not be written out
     with store.transaction():
-        if revoke:
-            if not (count := sum(tokens.revoke(store, holder) for holder in holders)):
-                raise UsageError("There is no such token to revoke. Check the name.")
-            said = f"Revoked {count} token(s)."
-        elif roster:
-            had = tokens.holders(store)
-            rows = [
-                [one.id, one.name, one.login, one.team, tokens.issue(store, holder)]
-                for one, holder in zip(known.students, holders, strict=True)
-                if holder not in had
-            ]
-            if not rows:
-                raise UsageError("Every student has a token. For another: harness token --student ID")
-            said = formats.as_csv(["student", "name", "login", "team", "token"], rows).rstrip("\n")
-        else:
-            if holders[0].team:
-                people.enrol(store, holders[0].team, wish)
-            said = tokens.issue(store, holders[0])
-    click.echo(said)
+        for holder, secret in secrets.items():
+            if holder.team:
+                people.enrol(store, holder.team, wish)
+            tokens.issue(store, holder, secret)
+    return None
 
 
 @click.command()

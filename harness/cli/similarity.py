@@ -8,6 +8,7 @@ import click
 
 from harness import formats, layout
 from harness.cli import context
+from harness.files import write_whole
 from harness.reports.similarity.comparison import CAUTION, TOO_SHORT, Comparison
 from harness.reports.similarity.owners import read_folder, subfolders
 from harness.reports.similarity.page import page
@@ -41,7 +42,7 @@ def similarity(folder: Path | None, starter: Path | None, out: Path | None, as_j
         comparison = compare_teams(judge, given)
         report = out and page(comparison, judge.competition.title, judge.competition.clock)
     if out and report:
-        out.write_text(report, "utf-8")
+        write_whole(out, report.encode())
         click.echo(f"Wrote {one_line(str(out))}.", err=True)
     if as_json:
         sys.stdout.writelines(_json_lines(comparison))

@@ -5,6 +5,7 @@ import functools
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
 from zoneinfo import ZoneInfo
@@ -16,6 +17,7 @@ from matplotlib.ft2font import FT2Font
 
 from harness import formats
 from harness.errors import UsageError
+from harness.files import drafted
 from harness.formats import View
 from harness.text import one_line
 
@@ -135,7 +137,8 @@ def _legend(axes: Axes, lines: Sequence[Any], names: Sequence[str]) -> None:
 
 def _save(figure: Figure, path: Path | IO[bytes]) -> None:
     kind = file_type(path)
-    figure.savefig(path, format=kind, dpi=110, metadata=_METADATA[kind])
+    with drafted(path) if isinstance(path, Path) else nullcontext(path) as draft:
+        figure.savefig(draft, format=kind, dpi=110, metadata=_METADATA[kind])
 
 
 def _as_text() -> dict[str, Any]:

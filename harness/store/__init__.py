@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from harness.errors import HarnessError, UsageError
+from harness.files import sync
 from harness.store.schema import MIGRATIONS
 
 Faults = (OSError, sqlite3.Error, HarnessError)
@@ -30,7 +31,14 @@ class Store:
             for name in ("zips", "owners"):
                 (self.folder / name).mkdir(mode=0o700, exist_ok=True)
             sync(self.folder.parent)
-        if self._version() != len(MIGRATIONS):
+        version = self._version()
+        # Zips are looked for first: another process may be making a new store at this moment.
+        if not version and any((self.folder / "zips").iterdir()) and not self._version():
+            raise HarnessError(
+                f"{self.folder / 'harness.db'} is damaged: it is empty or was missing, but submitted zips "
+                "lie beside it. Restore a backup; to start anew, move the whole folder away."
+            )
+        if version != len(MIGRATIONS):
             self._migrate()
 
     @property
@@ -153,11 +161,3 @@ class Store:
 
 def marks(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
-
-
-def sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -29,8 +29,8 @@ def new_secret() -> str:
     return "hn_" + os.urandom(24).hex()
 
 
-def issue(store: Store, to: Holder) -> str:
-    return _add(store, to, None)
+def issue(store: Store, to: Holder, secret: str | None = None) -> str:
+    return _add(store, to, None, secret)
 
 
 def holder(store: Store, token: str) -> Holder | None:
@@ -75,8 +75,8 @@ def close_session(store: Store, session: str) -> None:
         store.rows("DELETE FROM tokens WHERE digest = ? AND parent IS NOT NULL", _digest(session))
 
 
-def _add(store: Store, to: Holder, parent: str | None) -> str:
-    secret = new_secret()
+def _add(store: Store, to: Holder, parent: str | None, secret: str | None = None) -> str:
+    secret = secret or new_secret()
     with store.transaction():
         store.insert("tokens", digest=_digest(secret), made=time.time(), parent=parent, **to._asdict())
     return secret

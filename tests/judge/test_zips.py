@@ -6,6 +6,7 @@ import stat
 import struct
 import tracemalloc
 import zipfile
+import zlib
 
 import pytest
 
@@ -160,3 +161,33 @@ def test_any_bytes_as_a_submission_get_a_verdict(course):
     verdicts = [result["verdict"] for result in course.lines("submit", course.zips)]
     assert len(verdicts) == 25
     assert set(verdicts) == {"scored", "rejected"}
+
+
+def unflagged(name):
+    """As `zip` writes a name on Linux and macOS: its bytes, with no flag."""
+    stand_in = "X" * len(name)
+    return zipped({"run.py": OPENING, stand_in: ""}).replace(stand_in.encode(), name)
+
+
+def with_unicode_path(name):
+    info = zipfile.ZipInfo("donn_es.txt")
+    field = struct.pack("<BI", 1, zlib.crc32(b"donn_es.txt")) + name.encode()
+    info.extra = struct.pack("<HH", 0x7075, len(field)) + field
+    return zipped({"run.py": OPENING, info: ""})
+
+
+OPENING, DECOMPOSED = program("open('données.txt')"), "donne\u0301es.txt"
+NAMES = {
+    "flagged": {"run.py": OPENING, "données.txt": ""},
+    "UTF-8 with no flag": unflagged("données.txt".encode()),
+    "DOS": unflagged("données.txt".encode("cp437")),
+    "macOS": unflagged(DECOMPOSED.encode()),
+    "macOS, and so in the code": {"run.py": program(f"open('{DECOMPOSED}')"), DECOMPOSED: ""},
+    "in an extra field": with_unicode_path("données.txt"),
+}
+
+
+@pytest.mark.parametrize("content", NAMES.values(), ids=NAMES)
+def test_code_finds_its_file_however_the_zip_marks_the_name(course, content):
+    result = course.submit(content)
+    assert result["score"] == 100, result["message"]
