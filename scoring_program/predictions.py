@@ -96,7 +96,11 @@ def _wrong_count(table: Table, form: Form, header: bool, found: int) -> BadOutpu
     elif found == form.rows + 1 and not header:
         hint = "If the first is the header that pandas writes, pass header=False to to_csv."
     noun = "label" if form.needs == "labels" else "prediction"
-    return BadOutput(f"The file has {found} {noun}{'s' * (found != 1)}; {form.rows} are expected. {hint}")
+    amount = "many" if found > form.rows else "few"
+    return BadOutput(
+        f"The file has {found} {noun}{'s' * (found != 1)}; {form.rows} are expected. {hint}",
+        f"The file has too {amount} {noun}s; {form.rows} are expected. Write one for each test row.",
+    )
 
 
 def _join(table: Table, form: Form, column: Sequence[str], header: bool) -> list[int]:
@@ -111,14 +115,16 @@ def _join(table: Table, form: Form, column: Sequence[str], header: bool) -> list
         if name not in form.ids:
             place, rule = table.place(row + header), "Copy the ids of the test input as text, zeros and all."
             raise BadOutput(
-                f"{place} has the unknown id {shown(name)}. {rule}", f"{place} has an unknown id. {rule}"
+                f"{place} has the unknown id {shown(name)}. {rule}", f"A line has an unknown id. {rule}"
             )
     missing = [name for name in form.ids if name not in rows]
     if missing:
         counts = f"The file has {len(rows)} of the {form.rows} ids"
         named = ", ".join(map(shown, missing[:5])) + ", ..." * (len(missing) > 5)
         rule = "Write a line for each row of the test input."
-        raise BadOutput(f"{counts}; it lacks {named}. {rule}", f"{counts}. {rule}")
+        raise BadOutput(
+            f"{counts}; it lacks {named}. {rule}", f"The file lacks some of the {form.rows} ids. {rule}"
+        )
     return [rows[name] for name in form.ids]
 
 
@@ -199,6 +205,6 @@ def _probabilities(
         if abs(total - 1) > slack:
             place, rule = table.place(row + header), "Divide each row by its sum."
             raise BadOutput(
-                f"{place} adds up to {total:.6g}, not 1. {rule}", f"{place} does not add up to 1. {rule}"
+                f"{place} adds up to {total:.6g}, not 1. {rule}", f"A line does not add up to 1. {rule}"
             )
     return values

@@ -70,7 +70,7 @@ def read_ids(table: Table, column: Sequence[str], header: bool) -> dict[str, int
         if earlier != row:
             start = f"{table.place(row + header)} repeats the id"
             end = f"of {table.place(earlier + header).lower()}. Give each id once."
-            raise BadOutput(f"{start} {shown(cell)} {end}", f"{start} {end}")
+            raise BadOutput(f"{start} {shown(cell)} {end}", "An id is repeated. Give each id once.")
     return rows
 
 

@@ -17,12 +17,14 @@ class Rules(NamedTuple):
 class BadOutput(Exception):
     """The participant's fault.
 
-    `public` quotes no id and nothing that the submission wrote, which could be hidden input.
+    `public` holds nothing that the file's author could choose, not even a count: it could be hidden input.
     """
 
     def __init__(self, message: str, public: str | None = None) -> None:
         super().__init__(message)
-        self.public = message if public is None else public
+        self.public = (
+            public or "The predictions cannot be read. Write them in the form that the rules ask for."
+        )
 
 
 class BadReference(Exception):

@@ -34,18 +34,18 @@ def read_key(ref: Path) -> tuple[Key, str]:
 def read_output(res: Path, name: str, most: int) -> bytes:
     failure = res / "failure.txt"
     if failure.exists():
-        raise BadOutput(_read(failure, 2**16).decode(errors="replace").strip() or "The run failed.")
+        sys.exit(_read(failure, 2**16).decode(errors="replace").strip() or "The run failed.")
     # Neither platform unwraps results that were zipped with their folder.
     found = list(res.glob(name)) or list(res.glob(f"*/{name}"))
     if len(found) != 1:
-        raise BadOutput(f"The submission gave no {name}. Write the predictions under that name.")
+        sys.exit(f"The submission gave no {name}. Write the predictions under that name.")
     return _read(found[0], most + 1)
 
 
 def _read(path: Path, most: int) -> bytes:
     # Here the labels lie beside the results, so a link could lead to them.
     if path.is_symlink() or (path.parent.name != "res" and path.parent.is_symlink()) or not path.is_file():
-        raise BadOutput(f"{path.name} is not a plain file. Write it as one.")
+        sys.exit(f"{path.name} is not a plain file. Write it as one.")
     with path.open("rb") as file:
         return file.read(most)
 

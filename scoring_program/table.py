@@ -104,7 +104,7 @@ class Table(NamedTuple):
         place = self.place(row)
         return BadOutput(
             f"{place} is {shown(cell)}; {rule}. {hint}".strip(),
-            f"{place} is not allowed; {rule}. {public_hint or hint}".strip(),
+            f"A line is not allowed; {rule}. {public_hint or hint}".strip(),
         )
 
     def numbers(self, column: Sequence[str], header: bool, low: float, high: float, rule: str) -> list[float]:

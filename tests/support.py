@@ -7,13 +7,16 @@ import subprocess
 import sys
 import textwrap
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from harness import sandbox
+from harness import competition, sandbox, views
 from harness.cli.group import cli
+from harness.judge import Judge
+from harness.store import Store, submissions
 
 ROOT = Path(__file__).parent.parent
 
@@ -109,3 +112,11 @@ def harness(*arguments):
 def lines(result):
     assert result.stdout or not result.exit_code, result.stderr
     return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def participant_views(course):
+    """All that participants are shown: each submission, then the first phase's board."""
+    with closing(Store(course.state)) as store:
+        judge = Judge(competition.load(course.folder), store)
+        shown = [views.details(judge, one, "participant") for one in submissions.find(store)]
+        return [*shown, views.chart(judge, judge.competition.phases[0], "participant")]

@@ -7,6 +7,7 @@ checked against Python's own names and against their zip.
 import builtins
 import re
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 from harness import archive
@@ -14,7 +15,7 @@ from harness.run import outputs
 from harness.run.environment import Interpreter
 from harness.run.inside import driver
 from harness.run.inside.source import broken_rule, is_forbidden
-from harness.run.job import TRY_CHECK, Failure, Job, Stage
+from harness.run.job import FILLED_THE_DISK, TRY_CHECK, Failure, Job, Stage
 from harness.sandbox import Result, SandboxError
 from harness.text import some
 
@@ -30,10 +31,11 @@ def check(job: Job, stage: Stage, result: Result, work: Path, python: Interprete
     if result.limit:
         raise _over_limit(stage, result.limit)
     log = result.logs[0]
-    if stage.call and log.startswith(driver.REJECTED):
-        raise Failure("rejected", log.removeprefix(driver.REJECTED).decode(errors="replace"))
-    if stage.call and driver.STARTED not in log[:4096]:
+    if stage.call and not result.control.startswith(driver.STARTED):
         raise SandboxError(f"Python did not start in the sandbox: {_tail(log)}")
+    said = result.control.removeprefix(driver.STARTED)
+    if said.startswith(driver.REJECTED):
+        raise Failure("rejected", said.removeprefix(driver.REJECTED).decode(errors="replace"))
     status = next(filter(None, result.statuses), 0)
     if not status or stage.failure is None:
         return
@@ -42,9 +44,9 @@ def check(job: Job, stage: Stage, result: Result, work: Path, python: Interprete
     if stage.failure == "build_error":
         # The build has no input, so the compiler's words are safe to show.
         raise Failure("build_error", f"The build failed. Mend what it reports:\n{_tail(log, 30)}")
-    log = result.logs[result.statuses.index(status)].removeprefix(driver.STARTED)
+    log = result.logs[result.statuses.index(status)]
     if status < 0:
-        ending = f"was stopped by a signal ({signal.strsignal(-status)})"
+        ending = f"was stopped by a signal ({signal.strsignal(-status) or -status})"
     else:
         ending = f"ended with status {status}"
     raise Failure(
@@ -65,6 +67,10 @@ def _over_limit(stage: Stage, limit: str) -> Failure:
     if limit == "disk":
         cause = f"It wrote more than {limits.disk_mb:,} MB (disk_limit)."
         return Failure("output_limit", f"{cause} Write only what you need.")
+    if limit == "space":
+        public = "It filled the judge's disk for temporary files. Write only what you need."
+        step = "TMPDIR has less room than disk_limit allows. Give it more, then use harness rerun."
+        return Failure("output_limit", f"{FILLED_THE_DISK} {step}", public)
     cause = f"It started more than {limits.processes:,} processes and threads (process_limit)."
     return Failure("runtime_error", f"{cause} Start fewer.")
 
@@ -80,9 +86,13 @@ def _reported(job: Job, stage: Stage, work: Path, python: Interpreter) -> Failur
     if kind == "MemoryError":
         return _over_limit(stage, "memory")
     source = _source(job, file)
-    is_real = line.isascii() and line.isdigit() and 0 < int(line[:9]) <= len(source.splitlines())
-    place = f" at {file} line {int(line[:9])}" if is_real else ""
-    told = top if (top := module.partition(".")[0]) in re.findall(r"\w+", source) else "a package"
+    number = int(line) if re.fullmatch("[0-9]{1,9}", line) else 0
+    is_real = 0 < number <= len(source)
+    place = f" at {file} line {number}" if is_real else ""
+    # Only a name that this very line imports: a run could choose among all the other words of its source.
+    words = re.findall(r"\w+", source[number - 1][:200]) if is_real else []
+    top = module.partition(".")[0]
+    told = top if top in words and "import" in words else "a package"
 
     if kind == "WrongSignature":
         step = f"Define {stage.call.signature}."
@@ -107,12 +117,14 @@ def _reported(job: Job, stage: Stage, work: Path, python: Interpreter) -> Failur
     return Failure("runtime_error", f"{kind}{place}{said}. {step}", f"{kind}{place}. {step}")
 
 
-def _source(job: Job, file: str) -> str:
-    """As it was handed in: the run may have changed its own copy."""
+def _source(job: Job, file: str) -> list[str]:
+    """The lines of a Python file as it was handed in: the run may have changed its own copy."""
     assert job.upload
-    with archive.opened(job.upload.path, job.upload.caps) as zipped:
-        name = job.upload.root + file
-        return next(zipped.chunks(name), b"").decode(errors="replace") if name in zipped.members else ""
+    name = job.upload.root + file
+    with suppress(archive.Rejected), archive.opened(job.upload.path, job.upload.caps) as zipped:
+        if name.endswith(".py") and name in zipped.members:
+            return [line.decode(errors="replace") for line in next(zipped.chunks(name), b"").splitlines()]
+    return []
 
 
 def _tail(log: bytes, lines: int = 3) -> str:

@@ -61,8 +61,10 @@ def interpreter(environment: Environment) -> Interpreter:
     python = environment.python
     if python is None and not environment.packages:
         sites = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-        found = tuple(filter(os.path.isdir, sites))
-        return Interpreter(sys.executable, sys.version.split()[0], (sys.prefix, sys.base_prefix), found)
+        found = tuple(os.path.abspath(folder) for folder in sites if os.path.isdir(folder))
+        # Started as ../venv/bin/python, Python keeps the dots, and a sandbox has no folder to go up from.
+        prefixes = (os.path.abspath(sys.prefix), os.path.abspath(sys.base_prefix))
+        return Interpreter(os.path.abspath(sys.executable), sys.version.split()[0], prefixes, found)
     if python and "/" in python and not environment.packages:
         return _probe(python)
     return _built(python or os.path.realpath(sys.executable), environment.packages)
@@ -128,7 +130,11 @@ def _with_pip(python: Interpreter, packages: tuple[str, ...], folder: Path) -> I
 
 
 def _probe(python: str, **variables: str) -> Interpreter:
-    answer = _call([python, "-E", "-s", "-c", _PROBE], Path("/"), **variables)
+    answer = _call(
+        [os.path.abspath(python) if "/" in python else python, "-E", "-s", "-c", _PROBE],
+        Path("/"),
+        **variables,
+    )
     return msgspec.json.decode(answer, type=Interpreter)
 
 

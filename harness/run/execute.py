@@ -99,6 +99,9 @@ def _run(
     for stage in job.stages:
         case = stage.call and stage.call.case
         try:
+            if cases:  # an earlier case has read hidden arguments, and must leave nothing for this one
+                sandbox.remove_tree(str(work))
+                _place(job, folder)
             if stage.call:
                 outputs.cleared(work, driver.REPORT)
                 outputs.cleared(work, driver.RESULT)
@@ -119,7 +122,7 @@ def _run(
             cases[case] = {"error": failure.public}
     if not cases:
         return outputs.collect(folder, job) if job.output else kept
-    if all(result.logs[0].startswith(driver.REJECTED) for _, result in results):
+    if all(result.control.startswith(driver.STARTED + driver.REJECTED) for _, result in results):
         raise archive.Rejected(" ".join(dict.fromkeys(str(case["error"]) for case in cases.values())))
     return {Path(job.output).name: msgspec.json.encode(cases)}
 
@@ -150,15 +153,13 @@ def _filled(process: Process, python: Interpreter, folder: Path) -> Process:
     mounts = [Mount(path) for path in (*python.folders(), *[_INSIDE] * (DRIVER in process.argv))]
     mounts += [structs.replace(mount, source=fill(mount.source)) for mount in process.mounts]
     variables |= {name: fill(value) for name, value in process.env.items()}
-    return Process(tuple(map(fill, process.argv)), fill(process.cwd), variables, tuple(mounts))
+    return Process(
+        tuple(map(fill, process.argv)), fill(process.cwd), variables, tuple(mounts), process.control
+    )
 
 
 def _log(results: list[tuple[Stage, Result]]) -> bytes:
-    logs = [
-        (stage.name, log.removeprefix(driver.STARTED).removeprefix(driver.REJECTED))
-        for stage, result in results
-        for log in result.logs
-    ]
+    logs = [(stage.name, log) for stage, result in results for log in result.logs]
     if len(logs) == 1:
         return logs[0][1]
     return b"".join(b"--- %s\n%s\n" % (name.encode(), log.rstrip()) for name, log in logs if log)

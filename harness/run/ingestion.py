@@ -11,6 +11,7 @@ from harness.run import programs
 from harness.run.job import File, Keep, Stage
 from harness.sandbox import Limits
 
+_LONGEST_COMMAND = 4096  # with its variables filled in, it must still be one that the kernel starts
 Lines = list[list[str]]
 Step = tuple[Stage, list[str]]  # and the folders that the zip is unpacked to for it
 
@@ -54,7 +55,10 @@ def _own_commands(phase: Phase, zipped: Archive, root: str) -> Lines | None:
     for name in programs.METADATA if phase.platform == "codabench" else [f"{root}metadata"]:
         if name in zipped.members:
             try:
-                return programs.commands(next(zipped.chunks(name), b""), phase.platform)
+                lines = programs.commands(next(zipped.chunks(name), b""), phase.platform)
+                if sum(len(word) + 1 for line in lines for word in line) > _LONGEST_COMMAND:
+                    raise ValueError(f"its command is longer than {_LONGEST_COMMAND:,} characters")
+                return lines
             except ValueError as error:
                 raise Rejected(f"{name} is not valid: {error}. Mend it, or leave it empty.") from None
     return None

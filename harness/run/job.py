@@ -7,6 +7,7 @@ from msgspec import Struct
 from harness.competition import Environment
 from harness.layout import Caps
 from harness.sandbox import Limits, Process
+from harness.text import printable
 
 Verdict = Literal[
     "queued",
@@ -21,6 +22,7 @@ Verdict = Literal[
     "bad_output",
     "harness_error",
 ]
+FILLED_THE_DISK = "It filled the disk that holds TMPDIR."
 TRY_CHECK = "Try it with harness check, which shows the whole log."
 
 # These stand in a process's arguments, folder, variables and mounts, and are filled in where the job runs.
@@ -120,4 +122,4 @@ class Outcome(Struct, frozen=True):
 def our_fault(cause: object) -> Outcome:
     """The cause may name the organiser's files, so participants are not told it."""
     apology = "The judge failed, not your code. This cost no attempt; submit the same zip again."
-    return Outcome("harness_error", f"{str(cause).rstrip('.')}. This cost no attempt.", apology)
+    return Outcome("harness_error", f"{printable(str(cause)).rstrip('.')}. This cost no attempt.", apology)

@@ -1,15 +1,14 @@
 """Take files out of a run's folder, where anything may lie: links, pipes, folders, endless files."""
 
 import os
-import shutil
 import stat
 from pathlib import Path
 
 import msgspec
 
 from harness.run.job import Failure, Job, Keep
-from harness.sandbox import Result
-from harness.text import some
+from harness.sandbox import Result, remove_tree
+from harness.text import printable, some
 
 MOST_FILES = 10_000
 
@@ -40,10 +39,10 @@ def cleared(folder: Path, name: str) -> Path:
             folder.mkdir()
         folder.chmod(0o700)
     path = folder / last
-    try:
-        shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
-    except (PermissionError, RecursionError):
-        raise Failure("bad_output", f"{last} is the judge's file. Leave that name alone.") from None
+    if path.is_dir() and not path.is_symlink():
+        remove_tree(str(path))
+    else:
+        path.unlink(missing_ok=True)
     return path
 
 
@@ -69,7 +68,7 @@ def collect(folder: Path, job: Job) -> dict[str, bytes]:
         public = (
             f"The run wrote no {path.name}. Write the predictions to the path given as the last argument."
         )
-        found = f" Its folder holds {some(others)}." if others else ""
+        found = f" Its folder holds {printable(some(others))}." if others else ""
         raise Failure("bad_output", public + found, public) from None
 
 
@@ -99,7 +98,7 @@ def _tree(top: Path, limit: int) -> dict[str, bytes]:
         for entry in os.scandir(folder):
             name, count = os.path.relpath(entry, top), count + 1
             size += entry.stat(follow_symlinks=False).st_size * entry.is_file(follow_symlinks=False)
-            if size > limit or count > MOST_FILES or len(name) > 1024:
+            if size > limit or count > MOST_FILES or len(os.fsencode(name)) > 1024:
                 raise Failure("output_limit", f"The output passes {limit:,} bytes or {MOST_FILES:,} files.")
             if entry.is_dir(follow_symlinks=False):
                 folders.append(Path(entry))

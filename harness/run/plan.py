@@ -110,7 +110,7 @@ def public_inputs(phase: Phase) -> dict[str, Path]:
         return {
             name: path for case in cases(phase) if case.public for name, path in _arrays(case, files).items()
         }
-    if phase.public_inputs or {"predictions", "results"} & set(phase.accepts):
+    if phase.public_inputs:
         return files
     return {name: path for name, path in files.items() if name in phase.inputs[:-1]}
 
@@ -153,7 +153,8 @@ def _predictions(zipped: Archive, phase: Phase) -> str:
 
 
 def _process(*argv: str) -> tuple[Process, ...]:
-    return (Process(argv, _WORK, {"MPLBACKEND": "Agg"}, (Mount(_WORK, writable=True),)),)
+    mounts = (Mount(_WORK, writable=True),)
+    return (Process(argv, _WORK, {"MPLBACKEND": "Agg"}, mounts, control=DRIVER in argv),)
 
 
 def _driver(phase: Phase, file: str, function: str, *arguments: str) -> tuple[Process, ...]:

@@ -3,16 +3,17 @@
 import functools
 import hashlib
 from collections.abc import Callable, Collection, Mapping
-from pathlib import Path
 from typing import Protocol
 
 from msgspec import Struct
 
-import scoring_program
 from harness.competition import Competition, Phase, read_data
 from harness.errors import UsageError
 from harness.run.job import Verdict
 from scoring_program import BadOutput, BadReference, Key, Score
+
+# Stands for our own scoring program. Change it only when some output would get another score.
+_VERSION = bytes.fromhex("74f62219d7216202482fa342e3f3f5318d8a9b2b172d6cf2222c7cf924cb8f39")
 
 
 class Scored(Struct, frozen=True):
@@ -107,12 +108,6 @@ def fingerprint(phase: Phase) -> str:
 
         return own_scorer.fingerprint(phase)
     rules = phase.rules._replace(weights=dict(sorted(phase.metrics.items())))
-    digest = hashlib.sha256(_own_source() + repr((rules, float(phase.private_fraction))).encode())
+    digest = hashlib.sha256(_VERSION + repr((rules, float(phase.private_fraction))).encode())
     digest.update(read_data(phase.reference))
     return digest.hexdigest()[:16]
-
-
-@functools.cache
-def _own_source() -> bytes:
-    files = sorted(Path(scoring_program.__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).digest()

@@ -183,8 +183,8 @@ def test_rescore_shows_who_moved_on_the_private_rows(split):
 )
 def test_a_marker_in_the_hidden_input_reaches_no_participant(tmp_path, body, verdict):
     course = Course(tmp_path)
-    (course.folder / "data/input/Xtest.csv").write_text("MARKER\n")
-    result = course.submit(program(f"secret = open(xtest).read().strip()\n{body}", labels=None))
+    (course.folder / "data/input/Xtest.csv").write_text("MARKER\n" * 10)
+    result = course.submit(program(f"secret = open(xtest).readline().strip()\n{body}", labels=None))
     assert result["verdict"] == verdict
     assert "MARKER" in course("show", 1).stdout
     assert "MARKER" not in seen_by_participants(course)

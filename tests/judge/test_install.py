@@ -1,6 +1,7 @@
 """The wheel, away from the checkout. It holds the shipped labels, inside the interpreter's own folders."""
 
 import json
+import os
 import subprocess
 import sys
 import sysconfig
@@ -8,7 +9,7 @@ import sysconfig
 import pytest
 from uv import find_uv_bin
 
-from tests.support import ROOT, SANDBOXES, program, zipped
+from tests.support import ROOT, SANDBOXES, Course, program, zipped
 
 
 @pytest.fixture(scope="module")
@@ -45,3 +46,12 @@ def test_it_works_from_any_folder_and_hides_its_own_labels(installed, tmp_path, 
         (row["team"], row["score"]) for row in json.loads(harness("leaderboard", "--format", "json"))
     ] == [("free", 100)]
     assert b"Wrote" in harness("kit")
+
+
+@pytest.mark.parametrize("sandbox", SANDBOXES)
+def test_python_may_be_started_by_a_path_with_dots(tmp_path, sandbox):
+    course = Course(tmp_path, sandbox=sandbox)
+    python = os.path.relpath(sys.executable, course.zips)
+    command = [python, "-m", "harness", *course.options(), "submit", course.zip(program()), "--json"]
+    result = json.loads(subprocess.run(command, cwd=course.zips, capture_output=True, timeout=60).stdout)
+    assert result["score"] == 100, result["message"]

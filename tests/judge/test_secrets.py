@@ -52,8 +52,8 @@ TELLING = {
 @pytest.mark.parametrize("body", TELLING.values(), ids=TELLING)
 def test_the_hidden_input_reaches_no_participant(course, body):
     course.configure('forbidden_imports = ["sklearn"]')
-    (course.folder / "data/input/Xtest.csv").write_text("marker987654321")
-    id = course.submit(program(f"marker = open(xtest).read(); print(marker)\n{body}"))["id"]
+    (course.folder / "data/input/Xtest.csv").write_text("marker987654321\n" * 10)
+    id = course.submit(program(f"marker = open(xtest).readline().strip(); print(marker)\n{body}"))["id"]
     judge = Judge(competition.load(course.folder), Store(course.state))
     told = {
         audience: json.dumps(views.details(judge, submissions.get(judge.store, id), audience))

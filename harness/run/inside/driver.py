@@ -1,7 +1,7 @@
 """Call one function of a submission. Run as: driver FILE FUNCTION FORBIDDEN (paths PATH... | case).
 
-The first line of output is written before any submitted code runs, so the judge can trust it. All that
-follows, and the report of a failure, is the submission's to forge, and the judge treats it so.
+Its input is a socket to the judge. It says there whether the source passed its checks, and closes the socket
+before any submitted code runs. Everything else, the report of a failure too, is the submission's to forge.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-STARTED, REJECTED = b"\x1estarted\n", b"\x1erejected\n"
+STARTED, PASSED, REJECTED = b"started\n", b"passed\n", b"rejected\n"
 REPORT, ARGUMENTS, RESULT = ".harness-report", ".harness-arguments", ".harness-result"
 _BUFFERED = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
 
@@ -47,10 +47,6 @@ class Gate:
 def main() -> None:
     file, function, rule, kind, *paths = sys.argv[1:]
     folder, forbidden = os.getcwd(), rule.split()
-    fault = first_fault(folder, file, forbidden) if os.path.isfile(file) else f"{file} was not handed in."
-    if fault:
-        os.write(1, REJECTED + fault.encode(errors="replace"))
-        return
     if kind == "case":
         import json  # now, as the submission may have a json.py of its own
 
@@ -60,7 +56,7 @@ def main() -> None:
         arguments = list(paths)
     if sys.version_info >= (3, 14):
         _fork_by_default()
-    os.write(1, STARTED)
+    _check_source(folder, file, forbidden)
     sys.argv[:] = [file]
     sys.path[0] = folder
     sys.meta_path.insert(0, Gate(forbidden))
@@ -79,6 +75,17 @@ def main() -> None:
             _report(error, folder)
         finally:
             os._exit(1)  # whatever the submission did to our streams, and whatever threads it left running
+
+
+def _check_source(folder: str, file: str, forbidden: list[str]) -> None:
+    os.write(0, STARTED)
+    fault = first_fault(folder, file, forbidden) if os.path.isfile(file) else f"{file} was not handed in."
+    if fault:
+        os.write(0, REJECTED + fault[:1000].encode(errors="replace"))
+        sys.exit(fault[:1000])
+    os.write(0, PASSED)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
 
 
 def _fork_by_default() -> None:
