@@ -22,6 +22,7 @@ from scoring_program import Score
 if TYPE_CHECKING:
     from harness.judge.trial import Trial
 
+PLACES = 4
 Audience = Literal["organiser", "participant"]
 
 
@@ -65,6 +66,8 @@ def board(
         rows.append(row)
     if intervals and rows:
         _add_intervals(rules, rows, [found[entry.submission] for entry in entries], private)
+    if audience != "organiser":
+        rows = [_rounded(phase, row) for row in rows]
     kind = ["late"] * late + ["private" if private else "public"] * bool(phase.private_fraction)
     return {
         "competition": judge.competition.title,
@@ -75,6 +78,15 @@ def board(
         "columns": [] if phase.graded_by_cases else list(phase.metrics),
         "rows": rows,
     } | _headings(phase)
+
+
+def _rounded(phase: Phase, view: View) -> View:
+    """A score at full precision can spell out dozens of labels, so participants get the digits on show."""
+    places = _headings(phase).get("places", {})
+    scores = ("score", "raw_score", "private_score", "low", "high")
+    view = view | {key: round(view[key], PLACES) for key in scores if view.get(key) is not None}
+    metrics = {key: round(value, places.get(key, PLACES)) for key, value in view["metrics"].items()}
+    return view | {"metrics": metrics}
 
 
 def _headings(phase: Phase) -> View:
@@ -119,6 +131,8 @@ def chart(
         for id, team, received, value, hidden, _ in submissions.scored(judge.store, phase.name)
         if id not in rules.rulings.withdrawn and bool(rules.days_late(team, received)) == late
     ]
+    if audience != "organiser":
+        timeline = [(team, received, round(value, PLACES)) for team, received, value in timeline]
     return view | {"timeline": timeline, "timezone": judge.competition.timezone or "UTC"}
 
 
@@ -197,6 +211,8 @@ def results(
             if rules.rulings.released or (private and audience == "organiser"):
                 hidden = one.score(private=True)
                 view["private_score"] = hidden and hidden.value
+        if audience != "organiser":
+            view = _rounded(rules.phase if rules else competition.phases[0], view)
         views.append(view)
     return views
 

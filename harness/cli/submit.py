@@ -2,6 +2,7 @@
 
 import functools
 import os
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,13 +11,14 @@ from pathlib import Path
 import click
 
 from harness import archive, views
-from harness.cli import context
+from harness.cli import NOT_SCORED, context
 from harness.competition import Phase
 from harness.errors import UsageError
 from harness.judge import Judge, naming, work
 from harness.judge.intake import Receipt, accept, turns
 from harness.run.execute import execute
-from harness.store import Faults, submissions
+from harness.store import submissions
+from harness.text import one_line
 
 
 @click.command()
@@ -98,11 +100,27 @@ def judge_arrivals(
 def resume(jobs: int | None, cluster: str | None, as_json: bool) -> None:
     """Finish interrupted runs, and repeat those that ended in harness_error."""
     judge = context.open_judge(remind=False)
-    if not (ids := work.unfinished(judge)):
+    failed = {one.id: one for one in submissions.find(judge.store, verdict="harness_error")}
+    if not (failed or work.unfinished(judge)):
         return click.echo("Nothing is waiting.", err=as_json)
+    done: dict[int, str | None] = {}
     with _runner(judge, judge.competition.phases, cluster) as (runner, fitting):
-        results = _results(judge, ids, _finish(judge, ids, jobs or fitting, runner))
-    return context.print_results(results, as_json)
+        while True:  # a run that fails gives back the attempt that it held
+            work.queue_again(judge, [one for one in failed.values() if one.id not in done])
+            if not (ids := work.unfinished(judge)):
+                break
+            done |= _finish(judge, ids, jobs or fitting, runner)
+    _name_left(judge, [one for one in failed.values() if one.id not in done])
+    if not done:
+        sys.exit(NOT_SCORED)
+    return context.print_results(_results(judge, sorted(done), done), as_json)
+
+
+def _name_left(judge: Judge, left: Sequence[submissions.Submission]) -> None:
+    for one in left:
+        grant = shlex.join(["harness", "decide", "attempts", one.team, "1", "--phase", one.phase])
+        cause = f"Submission {one.id} of {one.team} was not run. {work.past_quota(judge, one)}"
+        click.echo(one_line(f"{cause} To score it: {grant}, then harness resume."), err=True)
 
 
 @click.command()
@@ -127,9 +145,12 @@ def rerun(
         submission
         for one in phases
         for submission in submissions.find(judge.store, phase=one.name, team=team)
+        if submission.verdict != "rejected" or submission.cost != "nothing"  # a rerun may have rejected it
     ]
     with _runner(judge, phases, cluster) as (runner, fitting):
-        if not (queued := work.queue_reruns(judge, chosen)):
+        queued = work.queue_reruns(judge, chosen)
+        _name_left(judge, [one for one in chosen if one.verdict == "harness_error" and one.id not in queued])
+        if not queued:
             raise UsageError("No submission that ran matches. harness history lists them.")
         results = _results(judge, sorted(queued), _finish(judge, queued, jobs or fitting, runner))
     context.print_results(results, as_json)
@@ -165,7 +186,7 @@ def _accepted(judge: Judge, arrival: naming.Arrival) -> Receipt | views.View:
     try:
         with arrival.open() as upload:
             return accept(judge, handin, upload)
-    except Faults as error:
+    except Exception as error:  # no zip may stop the rest of its batch
         message = f"It could not be stored: {error}. This cost no attempt; submit it again."
         return views.unrecorded(judge.competition, handin.phase, handin.team, handin.filename, message)
 

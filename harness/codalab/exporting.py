@@ -18,6 +18,8 @@ from harness import archive
 from harness.codalab.bundle import MANIFEST
 from harness.competition import Competition, Phase, read_data
 from harness.errors import UsageError
+from harness.files import drafted
+from harness.judge import preflight
 from harness.reports import kit
 from harness.run import plan, score
 from harness.run.inside import driver
@@ -39,7 +41,7 @@ def export(competition: Competition, phases: Sequence[Phase], out: Path, private
         if 0 in (phase.max_submissions, phase.max_daily):
             raise UsageError(f"{phase.name} has a limit of 0, which Codabench reads as no limit. Raise it.")
         plan.check(phase)
-        score.scorer(phase)
+        preflight.check(competition, phase, score.scorer(phase))
     phases = sorted(phases, key=_start)
     together = all(
         one.deadline and _stamp(one.deadline) < _stamp(_start(later)) and _board(one) == _board(later)
@@ -59,7 +61,8 @@ def export(competition: Competition, phases: Sequence[Phase], out: Path, private
     for path, own in bundles.items():
         title = competition.title + f": {own[0].name}" * (len(own) < len(competition.phases))
         files = _files(structs.replace(competition, phases=tuple(own)), title, private)
-        archive.pack(files | {"starting_kit.zip": starting_kit.getvalue()}, path)
+        with drafted(path) as draft:
+            archive.pack(files | {"starting_kit.zip": starting_kit.getvalue()}, draft)
         lines.append(f"Wrote {path}.")
     lines.append("A bundle holds the hidden labels: upload it, but do not hand it out.")
     return [*lines, *dict.fromkeys(note for phase in phases for note in _notes(competition, phase))]

@@ -118,6 +118,10 @@ class Phase(Settings, frozen=True):
         return (Task(scorer=self.scorer, reference=f"{self.data}/reference"),) if self.scorer else self.tasks
 
     @property
+    def takes_uploads(self) -> bool:
+        return bool({"predictions", "results"} & set(self.accepts))
+
+    @property
     def keeps_folder(self) -> bool:
         """Whether the scorer is given a folder of results, not one file."""
         return self.accepts[0] in ("results", "bundle")
@@ -227,6 +231,7 @@ def load(folder: Path) -> Competition:
         competition = msgspec.convert(raw, Competition)
         dates.zone_named(competition.timezone)
         phases = tuple(_checked(phase, folder) for phase in competition.phases)
+        phases = _with_secrets(phases, [table.get("public_inputs") for table in raw["phase"]])
         names = [name.casefold() for phase in phases for name in (phase.name, *phase.aliases)]
         if repeated := [name for name in names if names.count(name) > 1]:
             raise UsageError(f"the phase name {repeated[0]} is used twice.")
@@ -239,6 +244,27 @@ def load(folder: Path) -> Competition:
         python = folder / Path(environment.python).expanduser()
         environment = structs.replace(environment, python=str(python))
     return structs.replace(competition, phases=phases, environment=environment, home=str(folder))
+
+
+def _with_secrets(phases: tuple[Phase, ...], said: list[bool | None]) -> tuple[Phase, ...]:
+    """Whoever uploads predictions needs the test input. `said` is each phase's public_inputs, if written."""
+    phases = tuple(
+        structs.replace(phase, public_inputs=True) if phase.takes_uploads and not phase.tasks else phase
+        for phase in phases
+    )
+    for phase, public in zip(phases, said, strict=True):
+        if public is False and phase.public_inputs:
+            raise UsageError(
+                f"phase {phase.name}: it takes uploaded predictions, so its test input must be handed out. "
+                "Take out public_inputs = false, or accept only code."
+            )
+        for other in phases if public is False else ():
+            if other.public_inputs and other.data == phase.data and {*phase.inputs[-1:]} & {*other.inputs}:
+                raise UsageError(
+                    f"phase {phase.name}: public_inputs is false, but {other.name} hands out the same "
+                    f"{phase.inputs[-1]}. Give each phase a test input of its own."
+                )
+    return phases
 
 
 def _checked(phase: Phase, folder: Path) -> Phase:

@@ -22,7 +22,8 @@ def open_to(rules: Rules, submission: Submission, now: float) -> list[str]:
         return []
     if submission.verdict != "scored" or submission.id in rulings.withdrawn:
         return []
-    may_choose = rules.phase.counts == "chosen" and rulings.choices.get(team) != submission.id
+    chosen = rules.choices(late=rules.days_late(team, submission.received) > 0).get(team)
+    may_choose = rules.phase.counts == "chosen" and chosen != submission.id
     return ["choose", "withdraw"] if may_choose else ["withdraw"]
 
 

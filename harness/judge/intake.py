@@ -1,6 +1,7 @@
 """Accept first, run later: check a zip, sync it to disk, and record its receipt in one transaction."""
 
 import hashlib
+import math
 import time
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
@@ -28,6 +29,7 @@ class Handin(Struct, frozen=True):
     nickname: str | None = None  # for a new team; never a name that may be a student's id
     received: float | None = None  # None for now
     undated: bool = False  # it was handed in elsewhere, at a time that we do not know
+    dated: bool = False  # the organiser gave its time
 
 
 class Receipt(NamedTuple):
@@ -54,13 +56,27 @@ def accept(judge: Judge, handin: Handin, upload: IO[bytes]) -> Receipt:
             submission, repeated = _decide(judge, handin, new)
             if _is_kept(submission) and not kept:
                 store.keep(draft, new.zip)
+            earlier = submissions.arrivals(store, phase.name, handin.team)
+            sent = None if handin.dated else _in_order(received, [sent for *_, sent in earlier if sent])
+            if submission.id and submission.verdict != "rejected":
+                # A retry, or a batch that is given again, says nothing new.
+                is_retry = not handin.dated and earlier[-1][0] == submission.id
+                is_known = handin.undated or is_retry or received == submission.received
+                if not is_known and Rules(judge, phase).is_open(handin.team, received):
+                    submissions.add_repeat(store, submission.id, received, sent)
             if repeated:
                 return Receipt(submission.id, True)
             people.enrol(store, handin.team, handin.nickname)
-            id = submission.id or submissions.add(store, submission)
+            id = submission.id or submissions.add(store, submission, sent)
             if submission.verdict == "queued":
                 enqueue(store, id)
             return Receipt(id)
+
+
+def _in_order(received: float, earlier: Sequence[float]) -> float:
+    """If the clock has stepped back behind an earlier upload, this one still comes after it."""
+    last = max(earlier, default=0)
+    return math.nextafter(last, math.inf) if time.time() <= last else received
 
 
 def enqueue(store: Store, id: int) -> None:

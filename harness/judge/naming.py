@@ -163,9 +163,10 @@ def arrivals(judge: Judge, files: Sequence[Given], ask: Callable[[Path], str]) -
                     f"{path}: {error} Or say whose it is, with --student or --manifest."
                 ) from None
         phase = _phase(judge, rules, canvas["original"] if canvas else path.name, given, owner.team, ask)
-        if canvas and not canvas["late"] and received is None:
+        dated = received is not None
+        if canvas and not canvas["late"] and not dated:
             received = min(now, phase.deadline.timestamp() if phase.deadline else now)
-        handin = Handin(phase, owner.team, path.name, owner.student, owner.nickname, received)
+        handin = Handin(phase, owner.team, path.name, owner.student, owner.nickname, received, dated=dated)
         key = phase.name, owner.team
         if is_loose(path.name):
             if key not in bundles:
@@ -183,8 +184,8 @@ def arrivals(judge: Judge, files: Sequence[Given], ask: Callable[[Path], str]) -
     # A batch comes from elsewhere, and the time of import is not its time. Nor does it tell who was first.
     if len(found) > 1 or any(canvases) or any(given.elsewhere for given in files):
         for at, one in enumerate(found):
-            if one.handin.received is None:
-                handin = structs.replace(one.handin, received=now, undated=True)
+            if not one.handin.dated:
+                handin = structs.replace(one.handin, received=one.handin.received or now, undated=True)
                 found[at] = structs.replace(one, handin=handin)
     # Quotas are spent in the order of arrival, not in that of the files' names.
     return sorted(found, key=lambda arrival: arrival.handin.received or now)

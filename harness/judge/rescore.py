@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from harness.competition import Phase
 from harness.errors import HarnessError
-from harness.judge import Judge
+from harness.judge import Judge, preflight
 from harness.store import submissions
 
 
@@ -13,6 +13,7 @@ def rescore(judge: Judge, phases: Iterable[Phase]) -> int:
     store, fresh = judge.store, []
     for phase in phases:
         fingerprint, scorer = judge.scorer(phase)
+        preflight.check(judge.competition, phase, scorer)
         for id, run in submissions.stale(store, phase.name, fingerprint):
             scored = scorer(submissions.outputs(store, run))
             if scored.verdict == "harness_error":

@@ -29,6 +29,12 @@ class Rules:
         loss = abs(score) * min(1, self.phase.late_penalty * days_late)
         return score - loss if self.phase.higher_is_better else score + loss
 
+    def choices(self, late: bool) -> dict[str, int]:
+        """Each team's latest choice among its submissions on one board."""
+        found = submissions.many(self.judge.store, self.rulings.choices)
+        chosen = [found[id] for id in self.rulings.choices]
+        return {one.team: one.id for one in chosen if bool(self.days_late(one.team, one.received)) == late}
+
     def is_open(self, team: str, when: float) -> bool:
         return self._closed(team, when) is None
 
@@ -43,9 +49,10 @@ class Rules:
 
     def refusal(self, team: str, received: float) -> str | None:
         """Why the team may not submit at that time, if so."""
+        return self._closed(team, received) or self.over_quota(team, received)
+
+    def over_quota(self, team: str, received: float) -> str | None:
         phase, extra = self.phase, self.rulings.extra_attempts.get(team, 0)
-        if closed := self._closed(team, received):
-            return closed
         ask = "The organiser can grant more."
         if self.attempts_left(team) == 0:
             return f"All {(phase.max_submissions or 0) + extra} attempts are used (max_submissions). {ask}"

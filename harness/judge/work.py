@@ -11,8 +11,9 @@ from msgspec import structs
 from harness import archive, sandbox
 from harness.competition import Competition, Phase
 from harness.errors import UsageError
-from harness.judge import Judge
+from harness.judge import Judge, preflight
 from harness.judge.intake import enqueue
+from harness.judge.rules import Rules
 from harness.run import plan
 from harness.run.environment import interpreter
 from harness.run.execute import execute
@@ -35,7 +36,7 @@ def prepare(judge: Judge, phases: Iterable[Phase], local: bool = True) -> None:
         interpreter(judge.competition.environment)
     for phase in phases:
         plan.check(phase, judge.sandbox)
-        judge.scorer(phase)
+        preflight.check(judge.competition, phase, judge.scorer(phase)[1])
 
 
 def capacity(phases: Iterable[Phase]) -> int:
@@ -51,7 +52,13 @@ def finish(judge: Judge, id: int, runner: Runner = execute) -> tuple[int, str | 
     while queue.holds(judge.store, id):
         check()
         if queue.start(judge.store, id):
-            return id, _record(judge, id, *_judged(judge, submissions.get(judge.store, id), runner))
+            try:
+                return id, _record(judge, id, *_judged(judge, submissions.get(judge.store, id), runner))
+            except sandbox.Cancelled:
+                raise
+            except Exception as error:  # whatever it was, this one gets a verdict and the others their turn
+                fault = our_fault(error if isinstance(error, (*Faults, UsageError)) else repr(error))
+                return id, _record(judge, id, fault, None, _unscored(fault))
         time.sleep(0.05)
         queue.recover(judge.store)
     return id, None
@@ -110,26 +117,34 @@ def side_by_side(task: Callable[[Item], Done], items: Iterable[Item], jobs: int)
             raise
 
 
-def unfinished(judge: Judge) -> list[int]:
-    """Queue the work that we failed on again, and list all that waits for a process.
+def past_quota(judge: Judge, submission: submissions.Submission) -> str | None:
+    """Why work that we failed on cannot be scored now: its team has spent the attempt since."""
+    rules = Rules(judge, judge.competition.phase(submission.phase))
+    return rules.over_quota(submission.team, submission.received)
 
-    It then costs what it would have at first. It was accepted, so it runs even if the quota is spent by now.
-    """
+
+def queue_again(judge: Judge, failed: Iterable[submissions.Submission]) -> None:
+    """Queue work that we failed on, the earliest first. It then costs what it would have at first."""
     with judge.store.transaction():
-        for submission in submissions.find(judge.store, verdict="harness_error"):
-            if not queue.holds(judge.store, submission.id):
+        for submission in sorted(failed, key=lambda submission: submission.received):
+            if not queue.holds(judge.store, submission.id) and not past_quota(judge, submission):
                 enqueue(judge.store, submission.id)
+
+
+def unfinished(judge: Judge) -> list[int]:
+    """All that waits for a process."""
     return [work.submission for work in queue.waiting(judge.store) if work.owner in (None, judge.store.owner)]
 
 
-def queue_reruns(judge: Judge, chosen: Iterable[submissions.Submission]) -> list[int]:
+def queue_reruns(judge: Judge, chosen: Sequence[submissions.Submission]) -> list[int]:
     """Longest first, so that the batch does not end on one long run."""
-    ran = [submission for submission in chosen if submission.verdict != "rejected"]
-    ids = [submission.id for submission in sorted(ran, key=lambda submission: -(submission.seconds or 0))]
     with judge.store.transaction():
-        for id in ids:
-            queue.add(judge.store, id, free=True)
-    return ids
+        queue_again(judge, [one for one in chosen if one.verdict == "harness_error"])
+        for one in chosen:
+            if one.run and one.verdict != "harness_error":
+                queue.add(judge.store, one.id, free=True)
+        queued = [one for one in chosen if queue.holds(judge.store, one.id)]
+    return [one.id for one in sorted(queued, key=lambda one: -(one.seconds or 0))]
 
 
 def run_and_score(
@@ -152,18 +167,13 @@ def run_and_score(
 def _judged(
     judge: Judge, submission: submissions.Submission, runner: Runner
 ) -> tuple[Outcome, str | None, Scored]:
-    try:
-        phase = judge.competition.phase(submission.phase)
-        fingerprint, scorer = judge.scorer(phase)
-        path = judge.store.intact_zip(submission.zip)
-        outcome, scored = run_and_score(
-            judge.competition, phase, path, scorer, judge.sandbox, judge.hidden, runner
-        )
-    except sandbox.Cancelled:
-        raise
-    except Exception as error:  # whatever went wrong here, it was not the participant's doing
-        fault = our_fault(error if isinstance(error, (*Faults, UsageError)) else repr(error))
-        return fault, None, _unscored(fault)
+    phase = judge.competition.phase(submission.phase)
+    fingerprint, scorer = judge.scorer(phase)
+    preflight.check(judge.competition, phase, scorer)
+    path = judge.store.intact_zip(submission.zip)
+    outcome, scored = run_and_score(
+        judge.competition, phase, path, scorer, judge.sandbox, judge.hidden, runner
+    )
     return outcome, None if outcome.verdict else fingerprint, scored
 
 

@@ -6,7 +6,9 @@ from typing import Literal, NamedTuple
 
 from harness.competition import Competition, Phase, read_data
 from harness.errors import HarnessError, UsageError
+from harness.judge import preflight
 from harness.judge.trial import Training, records
+from harness.reports import giveaways
 from harness.run import plan, score
 from harness.run.own_scorer import ByProgram, NoScore
 from scoring_program import METRICS
@@ -27,6 +29,9 @@ def audit(competition: Competition, phase: Phase, sandbox: str = "auto") -> Iter
     try:
         plan.check(phase, sandbox)
         scorer = score.scorer(phase, bench=score.Bench(competition, sandbox))
+        preflight.check(competition, phase, scorer)
+        if isinstance(scorer, score.ByLabels):
+            yield from (Finding("warning", text) for text in giveaways.warnings(phase, scorer.key))
         if isinstance(scorer, score.ByLabels) and phase.accepts != ("predictions",):
             yield from _data(phase, len(scorer.key))
         yield from _program(scorer) if isinstance(scorer, ByProgram) else _marks(phase, scorer)

@@ -13,8 +13,10 @@ from harness.competition import Competition, Phase
 from harness.errors import UsageError
 from harness.judge import Judge
 from harness.judge.rules import Rules
+from harness.judge.work import past_quota
 from harness.reports import marks
 from harness.run import score
+from harness.run.job import FILLED_THE_DISK
 from harness.store import people, queue, submissions
 from harness.store.people import Student
 from harness.store.submissions import Submission
@@ -114,6 +116,9 @@ def gradebook(
         "Flagged": [g.student.id for g in grades if any(done.flags for done in g.work.values())],
         "Work of nobody on the roster": strays * bool(roster),
     }
+    for one in submissions.find(store):
+        if one.verdict == "harness_error" or one.message.startswith(FILLED_THE_DISK):
+            notes.append(f"Submission {one.id} of {one.team} has no score. {one.message}")
     notes += [f"{what}: {some(ids)}." for what, ids in groups.items() if ids]
     return Gradebook(competition, tops, grades, notes)
 
@@ -156,9 +161,11 @@ def _refuse_unsettled(judge: Judge) -> None:
         )
     waiting = {work.submission for work in queue.waiting(store)}
     current = {name: score.fingerprint(phases[name]) for name in {one.phase for one in found}}
+    failed = [one for one in found if one.verdict == "harness_error" and not past_quota(judge, one)]
+    why = failed[0].message.rstrip(".") if failed else ""
     unsettled = {
         "is still queued or running. Wait, or run harness resume": [o for o in found if o.id in waiting],
-        "ended in harness_error. Run harness resume": [o for o in found if o.verdict == "harness_error"],
+        f"ended in harness_error. Run harness resume once the cause is gone: {why}": failed,
         "has a stale score. Run harness rescore": [
             o for o in found if o.scorer not in (None, current[o.phase])
         ],
@@ -201,7 +208,8 @@ def _why(rules: Rules, last: Submission) -> str:
 
 
 def _report(judge: Judge, phase: Phase, submission: Submission) -> str | None:
-    if phase.report and not submission.report:  # the setting may be newer than the zip
+    # The setting may be newer than the zip, and a recorded name may be in another encoding.
+    if phase.report and not (submission.report and submission.report.isascii()):
         with (
             suppress(archive.Rejected),
             archive.opened(judge.store.zip(submission.zip), phase.caps) as zipped,

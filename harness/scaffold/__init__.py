@@ -1,6 +1,7 @@
 """Write a new competition folder, from the organiser's data or from a shipped one."""
 
 import os
+import random
 import re
 import shutil
 import subprocess
@@ -49,6 +50,8 @@ def from_data(folder: Path, source: Path, held_out: float, seed: int) -> list[st
         train, test, notes = read_source(source)
         if test is None:
             rows = stratified_sample(train.labels, held_out, seed)
+            # The source may be sorted by class. The seed is no secret, so the order comes from the data.
+            random.Random(b"".join(train.features)).shuffle(rows)
             train, test = train.pick(sorted(set(range(len(train.labels))) - set(rows))), train.pick(rows)
             if len(set(train.labels)) < 2 or not rows:
                 raise UsageError(

@@ -31,18 +31,22 @@ def board(rules: Rules, *, late: bool = False, private: bool = False, every: boo
     phase, rulings = rules.phase, rules.rulings
     sign = -1 if phase.higher_is_better else 1
     picking = phase.measure.sign if phase.scored_tasks else sign
+    rows = submissions.scored(rules.judge.store, phase.name)
+    if phase.counts == "latest":
+        by_id = {row[0]: row for row in rows}
+        arrivals = submissions.arrivals(rules.judge.store, phase.name)
+        rows = [(*by_id[id][:2], received, *by_id[id][3:]) for id, received, _ in arrivals if id in by_id]
     eligible = defaultdict(list)
-    for row in submissions.scored(rules.judge.store, phase.name):
+    for row in rows:
         id, team, received, value = row[:4]
         days = rules.days_late(team, received)
         if bool(days) == late and days <= phase.late_days and id not in rulings.withdrawn:
             value = rules.after_penalty(value, days) if days else value
             eligible[team].append((picking * value, days, row))
 
-    entries = []
+    entries, choices = [], rules.choices(late) if phase.counts == "chosen" else {}
     for team, own in eligible.items():  # each in the order of arrival, and min() keeps the first of equals
-        chosen = rulings.choices.get(team) if phase.counts == "chosen" else None
-        picks = [pick for pick in own if pick[2][0] == chosen] if chosen else []
+        picks = [pick for pick in own if pick[2][0] == choices[team]] if team in choices else []
         one = own[-1] if phase.counts == "latest" else min(picks or own, key=lambda pick: pick[0])
         for _, days, row in own if phase.counts == "all" else [one]:
             id, _, received, value, private_value, scorer = row

@@ -33,7 +33,7 @@ class Rulings:
     def __init__(self, store: Store, phase: str) -> None:
         self.extensions: dict[str, float] = {}
         self.extra_attempts: dict[str, int] = {}
-        self.choices: dict[str, int] = {}
+        self.choices: list[int] = []  # of submissions, oldest first
         self.withdrawn: set[int] = set()
         self.released = False
         for decision in decisions(store, phase):
@@ -44,7 +44,7 @@ class Rulings:
                 case "attempts":
                     self.extra_attempts[team] = self.extra_attempts.get(team, 0) + int(value)
                 case "choice":
-                    self.choices[team] = int(value)
+                    self.choices.append(int(value))
                 case "withdrawal":
                     self.withdrawn.add(int(value))
                 case "reinstatement":

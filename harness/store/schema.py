@@ -43,4 +43,12 @@ MIGRATIONS = (
             digest TEXT PRIMARY KEY, team TEXT, student TEXT COLLATE NOCASE, made REAL NOT NULL,
             parent TEXT REFERENCES tokens ON DELETE CASCADE)""",
     ),
+    (
+        # `sent` orders a team's uploads though the clock steps back. It is null where the time was given.
+        "ALTER TABLE submissions ADD sent REAL",
+        # The same bytes again, which makes them the latest.
+        """CREATE TABLE repeats (
+            submission INTEGER NOT NULL REFERENCES submissions, received REAL NOT NULL, sent REAL,
+            PRIMARY KEY (submission, received))""",
+    ),
 )

@@ -80,10 +80,27 @@ def get(store: Store, id: int) -> Submission:
     raise UsageError(f"There is no submission {id}. harness history lists them.")
 
 
-def add(store: Store, submission: Submission) -> int:
+def add(store: Store, submission: Submission, sent: float | None = None) -> int:
     columns = Submission.__struct_fields__[1 : Submission.__struct_fields__.index("run")]
     return store.insert(
-        "submissions", recorded=time.time(), **{key: getattr(submission, key) for key in columns}
+        "submissions", recorded=time.time(), sent=sent, **{key: getattr(submission, key) for key in columns}
+    )
+
+
+def add_repeat(store: Store, id: int, received: float, sent: float | None) -> None:
+    store.rows("INSERT OR IGNORE INTO repeats VALUES (?, ?, ?)", id, received, sent)
+
+
+def arrivals(store: Store, phase: str, team: str | None = None) -> list[tuple[int, float, float | None]]:
+    """The id, `received` and `sent` of each accepted upload, repeats too, in the order of sending."""
+    return store.rows(
+        """SELECT id, times.received, times.sent FROM submissions JOIN (
+            SELECT id AS submission, received, sent FROM submissions UNION ALL SELECT * FROM repeats
+        ) AS times ON submission = id
+        WHERE phase = ?1 AND team = coalesce(?2, team) AND verdict != 'rejected'
+        ORDER BY coalesce(times.sent, times.received), id""",
+        phase,
+        team,
     )
 
 
