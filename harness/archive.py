@@ -1,6 +1,7 @@
 """Zips in and out. The standard library only, so that bundle.py runs in a bare clone."""
 
 import functools
+import io
 import os
 import shutil
 import stat
@@ -14,14 +15,12 @@ from pathlib import Path
 from posixpath import basename, dirname
 from typing import IO
 
+from harness.errors import Rejected
+from harness.files import is_junk, walk
 from harness.layout import Caps
 from harness.text import some
 
 MB = 1 << 20
-JUNK = frozenset(
-    {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__", ".git", ".harness"}
-    | {".ipynb_checkpoints", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
 _VENV_MARK = "pyvenv.cfg"
 _VENV_PARTS = (_VENV_MARK, "bin/", "Scripts/", "lib/python", "lib64", "Lib/site-packages/")
 _UTF8_FLAG, _UNICODE_PATH = 0x800, 0x7075
@@ -30,10 +29,6 @@ _OTHER_FORMATS = {b"Rar!": "a RAR archive", b"7z\xbc\xaf": "a 7-Zip archive", b"
 # zipfile cannot read the first, and inflates the others without a bound on memory.
 _OTHER_METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard"}
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OverflowError)
-
-
-class Rejected(Exception):
-    """The submission cannot be taken. The message gives the cause and the way to mend it."""
 
 
 class Archive:
@@ -65,12 +60,13 @@ class Archive:
             raise Rejected(f"The zip holds more than one submission: {some(found)}. Keep only one.")
         return prefix
 
-    def locate(self, entries: Mapping[str, Sequence[str]]) -> tuple[str, str]:
-        """The first way to run whose entry file is here, and its root. `entries` lists each way's files."""
-        for way, names in entries.items():
-            if (root := self.root(names) if names else "") is not None:
-                return way, root
-        wanted = " or ".join(name for names in entries.values() for name in names)
+    def locate(self, ways: Sequence[Sequence[str]]) -> tuple[int, str]:
+        """The first way to run that fits, and its root. Each way lists the files that mark it."""
+        for at, entries in enumerate(ways):
+            root = self.root(entries) if entries else ""
+            if root is not None:
+                return at, root
+        wanted = " or ".join(name for entries in ways for name in entries)
         raise Rejected(
             f"The zip has no {wanted}; it holds {some(self.members)}. "
             "Check the name and its letter case, and zip the files themselves."
@@ -86,7 +82,7 @@ class Archive:
         """What is amiss, but no reason to refuse the work."""
         notices = []
         if root:
-            notices.append(f"The code lies in {root}, not at the top of the zip; that folder is used.")
+            notices.append(f"The code is in {root}, not at the top of the zip; that folder is used.")
         if report and not self.report(report):
             notices.append(
                 f"The zip has no {report}. It is scored all the same; add the report to a later one."
@@ -100,7 +96,7 @@ class Archive:
         for name, info in self.members.items():
             inner = name.removeprefix(root)
             if name.startswith(root) and inner not in above and not (inner + "/").startswith(below):
-                target = folder.joinpath(*map(self._as_typed, inner.split("/")))
+                target = folder / self.path_of(inner)
                 try:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     mode = 0o755 if info.external_attr >> 16 & stat.S_IXUSR else 0o644
@@ -108,6 +104,10 @@ class Archive:
                         out.writelines(self.chunks(name))
                 except (FileExistsError, NotADirectoryError, IsADirectoryError):
                     raise Rejected(f"{name} is both a file and a folder in the zip. {AGAIN}") from None
+
+    def path_of(self, name: str) -> str:
+        """Where a member is unpacked to."""
+        return "/".join(map(self._as_typed, name.split("/")))
 
     def _as_typed(self, part: str) -> str:
         """macOS stores an accent apart from its letter, and takes either spelling. Linux does not."""
@@ -121,20 +121,11 @@ class Archive:
         return b"".join(next(self.chunks(name), b"") for name in sources[:20])
 
 
-def is_junk(part: str) -> bool:
-    return part in JUNK or part.startswith(("._", ".#"))
-
-
 def _venvs(names: Collection[str]) -> tuple[str, ...]:
     """The prefixes of virtual environments' files. One that was made among the code owns only its parts."""
     tops = [name.removesuffix(_VENV_MARK) for name in names if basename(name) == _VENV_MARK][:100]
     coded = {"", *(dirname(name) + "/" for name in names if name.endswith(".py"))}
     return tuple(top + part for top in tops for part in (_VENV_PARTS if top in coded else [""]))
-
-
-def check_size(size: int, caps: Caps) -> None:
-    if size > caps.upload_limit * MB:
-        raise Rejected(f"The zip is larger than {caps.upload_limit:,} MB (upload_limit). Leave out the data.")
 
 
 @contextmanager
@@ -146,7 +137,8 @@ def opened(path: Path | str, caps: Caps) -> Iterator[Archive]:
 def listed(raw: IO[bytes], caps: Caps) -> Archive:
     """Check a zip by its listing, without inflating anything."""
     size = raw.seek(0, os.SEEK_END)
-    check_size(size, caps)
+    if size > caps.upload_limit * MB:
+        raise Rejected(f"The zip is larger than {caps.upload_limit:,} MB (upload_limit). Leave out the data.")
     crowded = Rejected(
         f"The zip holds more than {caps.member_limit:,} files (member_limit). Keep only your own code."
     )
@@ -225,12 +217,7 @@ def _check_member(name: str, info: zipfile.ZipInfo, size: int) -> None:
 
 def files_in(folder: Path) -> dict[str, Path]:
     """A folder's files by their names in a zip, without junk or virtual environments."""
-    files = {}
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [sub for sub in folders if not is_junk(sub)]
-        for path in (Path(parent, name) for name in names + folders if not is_junk(name)):
-            if path.is_file() or path.is_symlink():
-                files[path.relative_to(folder).as_posix()] = path
+    files = {name: Path(entry) for name, entry in walk(folder, follow_links=False)}
     venvs = _venvs(files)
     return {name: path for name, path in files.items() if not name.startswith(venvs)}
 
@@ -251,11 +238,12 @@ def pack(files: Mapping[str, Path | bytes], out: Path | IO[bytes]) -> None:
                     shutil.copyfileobj(data, member)
 
 
-@contextmanager
-def temporary(files: Mapping[str, Path | bytes]) -> Iterator[Path]:
-    """A zip of the files, which is removed afterwards."""
-    import tempfile
+def packed(files: Mapping[str, Path | bytes]) -> IO[bytes]:
+    out = io.BytesIO()
+    pack(files, out)
+    out.seek(0)
+    return out
 
-    with tempfile.TemporaryDirectory() as folder:
-        pack(files, path := Path(folder, "submission.zip"))
-        yield path
+
+def is_loose(filename: str) -> bool:
+    return not filename.lower().endswith((".zip", ".rar", ".7z", ".tar", ".gz", ".tgz"))

@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from harness import archive, layout
-from harness.errors import UsageError
+from harness.errors import Rejected, UsageError
+from harness.execution.inside.source import first_fault
 from harness.files import drafted
-from harness.run.inside.source import first_fault
-from harness.text import printable
+from harness.text import counted, printable
 
 
 def bundle(folder: Path, out: Path | None = None, competition: str | None = None) -> str:
@@ -36,7 +36,7 @@ def bundle(folder: Path, out: Path | None = None, competition: str | None = None
     files.pop(f"{name}.zip", None)
     for key, path in files.items():
         if path.is_symlink():
-            raise archive.Rejected(f"{key} is a symbolic link. Put the file itself in the folder.")
+            raise Rejected(f"{key} is a symbolic link. Put the file itself in the folder.")
     with drafted(out) as draft:
         archive.pack(files, draft)
         notices = _check(draft, folder, home, phase)
@@ -47,7 +47,7 @@ def bundle(folder: Path, out: Path | None = None, competition: str | None = None
     command += ["submit", str(out)]
     if len(phases) > 1 and len(named) != 1:
         command += ["--phase", phase["name"]]
-    size = f"{len(files)} file{'s' * (len(files) != 1)}, {out.stat().st_size:,} bytes"
+    size = f"{counted(len(files), 'file')}, {out.stat().st_size:,} bytes"
     return "\n".join([f"Wrote {out} ({size}).", *notices, f"Next: {shlex.join(command)}"])
 
 
@@ -73,12 +73,14 @@ def _competition(solution: str, name: str | None) -> tuple[Path, list[dict[str, 
 def _check(path: Path, folder: Path, home: Path, phase: dict[str, Any]) -> list[str]:
     caps = layout.Caps(**{key: phase[key] for key in layout.Caps._fields if key in phase})
     data, entry = home / phase.get("data", "data"), phase.get("entry", layout.DEFAULT_ENTRY)
-    entries = {way: layout.entry_files(way, entry, data) for way in phase.get("accepts", ["run"])}
+    ways = [layout.entry_files(way, entry, data) for way in phase.get("accepts", ["run"])]
     with archive.opened(path, caps) as zipped:
-        way, root = zipped.locate(entries)
-        for file in (file for file in entries[way] if file.endswith(".py") and root + file in zipped.members):
-            if fault := first_fault(str(folder / root), file, phase.get("forbidden_imports", ())):
-                raise archive.Rejected(fault)
+        way, root = zipped.locate(ways)
+        for file in ways[way]:
+            if file.endswith(".py") and root + file in zipped.members:
+                fault = first_fault(str(folder / root), file, phase.get("forbidden_imports", ()))
+                if fault:
+                    raise Rejected(fault)
         return zipped.notices(root, phase.get("report"))
 
 
@@ -95,7 +97,7 @@ def main() -> int:
     arguments = parser.parse_args()
     try:
         print(printable(bundle(arguments.folder, arguments.out, arguments.competition)))
-    except (archive.Rejected, UsageError, OSError) as error:
+    except (Rejected, UsageError, OSError) as error:
         print(f"No zip was written. {printable(str(error))}", file=sys.stderr)
-        return 1 if isinstance(error, archive.Rejected) else 2
+        return 1 if isinstance(error, Rejected) else 2
     return 0

@@ -1,4 +1,4 @@
-"""Write files whole or not at all. The standard library only, for bundle.py."""
+"""Walk a folder, and write files whole or not at all. The standard library only, for bundle.py."""
 
 import os
 import shutil
@@ -7,6 +7,28 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.errors import UsageError
+
+JUNK = frozenset(
+    {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__", ".git", ".harness"}
+    | {".ipynb_checkpoints", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+
+
+def is_junk(part: str) -> bool:
+    return part in JUNK or part.startswith(("._", ".#"))
+
+
+def walk(top: Path | str, *, follow_links: bool) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Each file below `top` by its path from there, without junk; and each link."""
+    folders = [(top, "")] if os.path.isdir(top) else []
+    for folder, prefix in folders:
+        for entry in os.scandir(folder):
+            if is_junk(entry.name):
+                continue
+            if entry.is_symlink() or entry.is_file():
+                yield prefix + entry.name, entry
+            if entry.is_dir(follow_symlinks=follow_links):
+                folders.append((entry.path, f"{prefix}{entry.name}/"))
 
 
 def sync(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Where things lie, and what names mean. The standard library only, for bundle.py."""
+"""Where things are, and what names mean. The standard library only, for bundle.py."""
 
 import os
 import re

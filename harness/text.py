@@ -30,6 +30,10 @@ def markdown_cell(text: str) -> str:
     return re.sub(r"[\\`*\[\]|~$!@#]|:(?! )|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def some(names: Iterable[str], most: int = 8) -> str:
     """The first few names, for a message."""
     names = [name if len(name) <= 80 else name[:77] + "..." for name in names]

@@ -13,7 +13,7 @@ import json
 import math
 from typing import Any, NamedTuple
 
-from . import BadOutput, BadReference, Score
+from .rules import BadOutput, BadReference, Score
 
 DEFAULT_TOLERANCE = 1e-9
 DEVIATIONS = 3

@@ -1,13 +1,19 @@
 """The organiser's labels."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import count
+from pathlib import Path
 from typing import NamedTuple
 
-from .metrics import needs
-from .rules import BadOutput, BadReference, Rules
-from .table import LARGEST, Table, canonical, clean, distinct, is_name, number, read_table, shown
+import numpy as np
+
+from .cells import Array, Cells
+from .floats import floats
+from .ids import Ids
+from .rules import BadOutput, BadReference, Rules, needs
+from .table import Table
+from .text import canonical, clean, is_name, number, shown
 
 _USUAL_HEADERS = {
     "y",
@@ -21,30 +27,30 @@ _USUAL_HEADERS = {
     "y_test",
     "y_train",
 }
-NUMBER_RULE = "it must be a number from -1e100 to 1e100"
+# The least, the most, and the rule in words. Squares of such numbers have finite sums.
+NUMBER = -1e100, 1e100, "it must be a number from -1e100 to 1e100"
 
 
 class Reference(NamedTuple):
-    cells: Sequence[str]
-    spellings: dict[str, str]  # the label that each distinct cell stands for; empty for numbers
-    numbers: list[float]
-    ids: dict[str, int]  # each id's row
+    truth: Array  # each row's class, as its place in `classes`, or its number
+    classes: tuple[str, ...]  # none for numbers
+    ids: Ids | None
     label_column: str
 
     def labels(self) -> list[str]:
-        if self.numbers:
-            return list(map(canonical, self.cells))
-        return list(map(self.spellings.__getitem__, self.cells))
+        if self.classes:
+            return [self.classes[code] for code in self.truth.tolist()]
+        return [canonical(repr(value)) for value in self.truth.tolist()]
 
 
-def read_labels(data: bytes, rules: Rules = Rules()) -> list[str]:  # noqa: B008
+def read_labels(data: Path | bytes, rules: Rules = Rules()) -> list[str]:  # noqa: B008
     """The labels in a file as people save it, one for each row, in canonical text."""
     return read_reference(data, rules).labels()
 
 
-def read_reference(data: bytes, rules: Rules) -> Reference:
+def read_reference(data: Path | bytes, rules: Rules) -> Reference:
     try:
-        return _read(read_table(data), rules)
+        return _read(Table(data), rules)
     except BadOutput as error:
         raise BadReference(str(error)) from None
 
@@ -54,53 +60,68 @@ def find_column(names: Sequence[str], name: str | None) -> int | None:
     return folded.index(name.casefold()) if name and folded.count(name.casefold()) == 1 else None
 
 
-def counts_rows(column: Sequence[str]) -> bool:
-    """Whether a column only numbers the rows in order, as pandas' index does."""
-    start = canonical(column[0]) if column else "0"
-    if not (start.isascii() and start.isdigit() and len(start) < 18):
-        return False
-    expected = list(map(str, range(int(start), int(start) + len(column))))
-    return column == expected or list(map(canonical, column)) == expected
-
-
-def read_ids(table: Table, column: Sequence[str], header: bool) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for row, cell in enumerate(column):
-        earlier = rows.setdefault(clean(cell), row)
-        if earlier != row:
-            start = f"{table.place(row + header)} repeats the id"
-            end = f"of {table.place(earlier + header).lower()}. Give each id once."
-            raise BadOutput(f"{start} {shown(cell)} {end}", "An id is repeated. Give each id once.")
-    return rows
+def check_numbers(
+    table: Table, header: bool, columns: Sequence[int], values: Array, low: float, high: float, rule: str
+) -> None:
+    """`values` is [row, column], or one column. NaN fails every comparison."""
+    if values.size and not (low <= values.min() and values.max() <= high):
+        sound = ((low <= values) & (values <= high)).reshape(len(values), -1)
+        at, row = divmod(int(sound.T.argmin()), len(values))
+        hint = "Write a decimal point." if "," in table.cell(row + header, columns[at]) else ""
+        raise table.fault(row + header, columns[at], rule, hint)
 
 
 def _read(table: Table, rules: Rules) -> Reference:
     if not table.first:
         raise BadReference("The file holds no labels.")
+    numeric = needs(rules.weights) == "numbers"
     declared = {canonical(label) for label in rules.classes}
     id_at, label_at = (find_column(table.first, name) for name in (rules.id_column, rules.label_column))
     if rules.id_column and id_at is None:
         raise BadReference(f"{table.place(0)} must be a header that names {rules.id_column!r} once.")
-    header = id_at is not None or label_at is not None or _has_header(table, declared)
-    columns = table.columns(header)
-    if label_at is None:
-        label_at = _label_column(table, columns, header, id_at, rules)
-    cells, name = columns[label_at], clean(table.first[label_at]) if header else "label"
-    if not cells:
+    header = id_at is not None or label_at is not None or _has_header(table, declared, numeric)
+    column = _label_column(table, header, id_at, rules) if label_at is None else label_at
+    name = clean(table.first[column]) if header else "label"
+    spellings = _numbering()
+    digests: dict[bytes, str] = {}
+
+    def convert(cells: Cells) -> list[Array]:
+        values = floats(cells[column]) if numeric else cells[column].codes(spellings.__getitem__)
+        return [values] if id_at is None else [values, cells[id_at].cleaned().packed(digests=digests)]
+
+    values, *packed = table.read(header, convert)
+    if not len(values):
         raise BadReference(f"{table.place(0)} is a header, and no labels follow it.")
-    ids = {} if id_at is None else read_ids(table, columns[id_at], header)
-    if needs(rules.weights) == "numbers":
-        return Reference(cells, {}, table.numbers(cells, header, -LARGEST, LARGEST, NUMBER_RULE), ids, name)
-    spellings = {cell: canonical(cell) for cell in distinct(cells)}
-    _check_classes(table, cells, header, spellings, declared)
-    return Reference(cells, spellings, [], ids, name)
+    ids = None if id_at is None else Ids(packed[0], digests, table, id_at)
+    if numeric:
+        check_numbers(table, header, [column], values, *NUMBER)
+        return Reference(values, (), ids, name)
+    labels = {code: canonical(cell) for cell, code in spellings.items()}
+    faults = _faults(labels, values, declared)
+    if faults:
+        row = int(np.isin(values, list(faults)).argmax())
+        raise table.fault(row + header, column, faults[values[row]])
+    classes = _ordered({*labels.values(), *declared})
+    places = {label: place for place, label in enumerate(classes)}
+    recoded = np.zeros(max(labels) + 1, np.int32)
+    recoded[list(labels)] = [places[label] for label in labels.values()]
+    return Reference(recoded[values], classes, ids, name)
 
 
-def _has_header(table: Table, declared: set[str]) -> bool:
+def _numbering() -> dict[str, int]:
+    """Gives each new text the next number. Unlike len(), a count gives two threads no number twice."""
+    return defaultdict(count().__next__)
+
+
+def _has_header(table: Table, declared: set[str], numeric: bool) -> bool:
     first = canonical(table.first[0])
     if len(table.first) > 1:
         return number(first) is None
-    below = set(map(canonical, distinct(table.rest[0])))
+    below = set(map(canonical, table.head[0, 1:100].texts()))
+    if first not in below and not numeric:  # it may be a rare class
+        spellings = _numbering()
+        table.read(True, lambda cells: [cells[0].codes(spellings.__getitem__)])
+        below = set(map(canonical, spellings))
     if first in declared or first in below:
         return False
     words = [label for label in below if number(label) is None]
@@ -114,39 +135,41 @@ def _has_header(table: Table, declared: set[str]) -> bool:
     )
 
 
-def _label_column(
-    table: Table, columns: list[Sequence[str]], header: bool, id_at: int | None, rules: Rules
-) -> int:
-    left = [at for at in range(len(columns)) if at != id_at]
-    # An unnamed index may be in any order, as after a split: the order of the rows is what counts.
-    if len(left) == 2 and left[0] == 0 and (not clean(table.first[0]) or counts_rows(columns[0])):
-        del left[0]
+def _label_column(table: Table, header: bool, id_at: int | None, rules: Rules) -> int:
     if rules.label_column and header:
         raise BadReference(f"{table.place(0)} is a header, and must name {rules.label_column!r} once.")
+    left = [at for at in range(len(table.first)) if at != id_at]
+    # An unnamed index may be in any order, as after a split: the order of the rows is what counts.
+    if len(left) == 2 and left[0] == 0 and (not clean(table.first[0]) or table.counts_rows(0, header)):
+        del left[0]
     if len(left) != 1:
         raise BadReference(
-            f"{table.place(0)} has {len(columns)} column(s). Keep the labels alone, with no decimal commas, "
-            "or give a header and set label_column, and id_column if rows have ids."
+            f"{table.place(0)} has {len(table.first)} column(s). Keep the labels alone, with no decimal "
+            "commas, or give a header and set label_column, and id_column if rows have ids."
         )
     return left[0]
 
 
-def _check_classes(
-    table: Table, cells: Sequence[str], header: bool, spellings: dict[str, str], declared: set[str]
-) -> None:
+def _faults(labels: dict[int, str], codes: Array, declared: set[str]) -> dict[int, str]:
     """A gap, a fraction or a word among numbers is a slip, unless the rules list it as a class."""
-    values = {cell: number(label) for cell, label in spellings.items()}
-    words = {cell for cell, value in values.items() if value is None}
-    stray_words = 0 < len(words) < len(values) and 2 * sum(map(words.__contains__, cells)) < len(cells)
+    words = [code for code, label in labels.items() if number(label) is None]
+    stray_words = 0 < len(words) < len(labels) and 2 * np.isin(codes, words).sum() < len(codes)
     faults = {}
-    for cell, label in spellings.items():
-        value = values[cell]
+    for code, label in labels.items():
+        value = number(label)
         if not label or (label.lower() == "nan" and label not in declared):
-            faults[cell] = "every row needs a label"
+            faults[code] = "every row needs a label"
         elif value is None and stray_words and label not in declared:
-            faults[cell] = "most labels are numbers. Mend it, or list it in classes"
+            faults[code] = "most labels are numbers. Mend it, or list it in classes"
         elif value is not None and not value.is_integer() and label not in declared:
-            faults[cell] = "classes are whole numbers or words. List it in classes, or score by rmse or mae"
-    if faults:
-        row = next(row for row, cell in enumerate(cells) if cell in faults)
-        raise table.fault(row + header, cells[row], faults[cells[row]])
+            faults[code] = "classes are whole numbers or words. List it in classes, or score by rmse or mae"
+    return faults
+
+
+def _ordered(labels: Collection[str]) -> tuple[str, ...]:
+    """In scikit-learn's order, which is that of the columns of predict_proba."""
+    if set(labels) <= {"0", "1"}:
+        return "0", "1"
+    if all(number(label) is not None for label in labels):
+        return tuple(sorted(sorted(labels), key=float))
+    return tuple(sorted(labels))

@@ -1,11 +1,11 @@
 """The scoring program for CodaLab and Codabench: `python3 score.py INPUT OUTPUT`."""
 
-from __future__ import annotations
-
 import json
 import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+
+import numpy as np
 
 if not __package__:
     # The platforms unpack this folder under a name of their own, so the package is loaded by its path.
@@ -14,7 +14,8 @@ if not __package__:
     sys.modules[_spec.name] = module_from_spec(_spec)
     _spec.loader.exec_module(sys.modules[_spec.name])
 
-from scoring_program import BadOutput, BadReference, Key, Rules
+from scoring_program.key import Key
+from scoring_program.rules import BadOutput, BadReference, Rules
 
 
 def read_key(ref: Path) -> tuple[Key, str]:
@@ -26,7 +27,13 @@ def read_key(ref: Path) -> tuple[Key, str]:
         labels = settings.pop("labels", others[0] if len(others) == 1 else "Ytest.csv")
         rules = Rules(**settings)
         rules = rules._replace(positive=str(rules.positive), classes=tuple(map(str, rules.classes)))
-        return Key((ref / labels).read_bytes(), rules, private), name
+        key = Key(ref / labels, rules)
+        if not private:
+            return key, name
+        mask = np.isin(np.arange(len(key)), private)
+        if mask.sum() != len(set(private)):
+            raise ValueError(f"private must list rows from 0 to {len(key) - 1}.")
+        return key.with_private(mask), name
     except (OSError, ValueError, TypeError, AttributeError) as error:
         raise BadReference(f"Check rules.json and the labels file that it names: {error}") from None
 
@@ -34,18 +41,18 @@ def read_key(ref: Path) -> tuple[Key, str]:
 def read_output(res: Path, name: str, most: int) -> bytes:
     failure = res / "failure.txt"
     if failure.exists():
-        sys.exit(_read(failure, 2**16).decode(errors="replace").strip() or "The run failed.")
+        raise BadOutput(_read(failure, 2**16).decode(errors="replace").strip() or "The run failed.")
     # Neither platform unwraps results that were zipped with their folder.
     found = list(res.glob(name)) or list(res.glob(f"*/{name}"))
     if len(found) != 1:
-        sys.exit(f"The submission gave no {name}. Write the predictions under that name.")
+        raise BadOutput(f"The submission gave no {name}. Write the predictions under that name.")
     return _read(found[0], most + 1)
 
 
 def _read(path: Path, most: int) -> bytes:
     # Here the labels lie beside the results, so a link could lead to them.
     if path.is_symlink() or (path.parent.name != "res" and path.parent.is_symlink()) or not path.is_file():
-        sys.exit(f"{path.name} is not a plain file. Write it as one.")
+        raise BadOutput(f"{path.name} is not a plain file. Write it as one.")
     with path.open("rb") as file:
         return file.read(most)
 

@@ -1,237 +1,229 @@
-"""A file as people save it, cut into columns of text. What the columns mean is decided elsewhere."""
+"""A file as people save it, cut into cells. What the columns mean is decided elsewhere."""
 
-# ruff: noqa: B905 - Codabench's default image has Python 3.7, whose zip has no `strict`.
-from __future__ import annotations
-
-import math
+import csv
+import io
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
-from itertools import islice, repeat
-from typing import NamedTuple
+from codecs import BOM_UTF8
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO
 
+import numpy as np
+
+from .blocks import ROWS, in_parallel, slices
+from .cells import NUL, WIDEST, Array, Cells
+from .floats import floats
 from .rules import BadOutput
+from .text import canonical, clean, number, shown
 
+BLOCK_BYTES = 2**20
 _DELIMITERS = "\t;,"  # in order of preference: a file with semicolons may have decimal commas
-_PADDING = " \r\xa0" + _DELIMITERS
-_DIGITS = "0123456789"
-LARGEST = 1e100  # squares and their sums stay finite
+_PADDING = " \r\n\xa0" + _DELIMITERS
+_NEWLINE, _QUOTE = b'\n"'
+_SEPARATOR = b"\xff"  # parts cells once their quotes are gone; UTF-8 has no such byte
 
 
-def clean(cell: str) -> str:
-    """A cell without the spaces, quotes and brackets that printing puts around it."""
-    return cell.strip(" \t\r\xa0\"'[]")
+class Table:
+    """Blank lines are skipped. A lone line is a column, unless `one_row` is all that is expected.
 
+    Only the first block, `head`, stays in memory. Rows count from 0, and a header is a row.
+    """
 
-def _plain(text: str) -> bool:
-    """float() also takes 1_0 and the digits of other scripts."""
-    return text.isascii() and "_" not in text
+    def __init__(self, source: Path | bytes, most_cells: int = sys.maxsize, one_row: bool = False) -> None:
+        self._source, self._most_cells = source, most_cells
+        self._sideways, self._width, self._later_rows = False, 0, 1
+        with self._open() as file:
+            data = file.read(BLOCK_BYTES) + file.readline()
+            lines = self._lines(_first_block(data), 0)
+            # What may be a single line, or a printed array, is one block however long.
+            if len(data) >= BLOCK_BYTES and (lines.count(b"\n") < 2 or _opens_array(lines)):
+                data += file.read()
+                lines = self._lines(_first_block(data), 0)
+            self._offsets = [0, len(data)]  # where each block starts, and where the last ends
+            while data := file.read(BLOCK_BYTES) + file.readline():
+                self._offsets.append(file.tell())
+                self._later_rows += int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
+        self._check_size(self._later_rows)
+        if _opens_array(lines) and _spaced(lines.decode().replace("\n", " ")):
+            lines = lines.replace(b"\n", b" ") + b"\n"  # numpy wraps a long array that it prints
+        self._delimiter = _delimiter(lines)
+        self.head = self._cut(lines, 0)
+        self._width, rows = self.head.starts.shape
+        if rows == 1 and self._width > 1 and not one_row:
+            self._sideways = True
+            self.head = Cells(self.head.data, self.head.starts.T, self.head.sizes.T)
+        self.first = self.head[:, 0].texts() if rows else []
 
+    def read(self, header: bool, convert: Callable[[Cells], Sequence[Array]]) -> Sequence[Array]:
+        """The arrays that `convert` makes of each block's [column, row], end to end."""
+        head = self.head[:, 1:] if header else self.head
+        rows, later = head.starts.shape[1], range(1, len(self._offsets) - 1)
+        if not later and rows <= ROWS:
+            return convert(head)
+        blocks: list[Cells | int] = [*(head[:, part] for part in slices(rows)), *later]
+        # Blank lines must not be given room for a wide row each.
+        room = rows + min(self._later_rows, self._offsets[-1] // self._width)
+        arrays: list[Array] = []
+        filled = 0
+        for parts in in_parallel(lambda block: convert(self._cells(block)), blocks):
+            arrays = arrays or [np.empty((room, *p.shape[1:]), p.dtype) for p in parts]
+            for at, part in enumerate(parts):
+                if part.itemsize > arrays[at].itemsize:
+                    arrays[at] = arrays[at].astype(part.dtype)
+                arrays[at][filled : filled + len(part)] = part
+            filled += len(parts[0])
+        return [array[:filled] for array in arrays]
 
-def is_name(text: str) -> bool:
-    """Whether clean text could head a column: a failed prediction or a missing label could not."""
-    failures = ("true", "false", "none", "null", "na", "n/a", "#n/a", "<na>")
-    if number(text.rpartition(" ")[2]) is not None or (text.startswith("#") and text.endswith(("!", "?"))):
-        return False  # a number, perhaps after a word, or a spreadsheet's error
-    return text.lower() not in failures and any(map(str.isalpha, text[:80]))
+    def counts_rows(self, column: int, header: bool) -> bool:
+        """Whether a column only numbers the rows in order, as pandas' index does."""
+        (start,) = map(canonical, self.head[column, header : header + 1].texts() or ["0"])
+        if not (start.isascii() and start.isdigit() and len(start) < 16 and start == str(int(start))):
+            return False
+        (values,) = self.read(header, lambda cells: [floats(cells[column])])
+        return np.array_equal(values, int(start) + np.arange(len(values)))
 
+    def cell(self, row: int, column: int) -> str:
+        for cells in map(self._cells, [self.head, *range(1, len(self._offsets) - 1)]):
+            if row < cells.starts.shape[1]:
+                break
+            row -= cells.starts.shape[1]
+        return cells[column, row : row + 1].texts()[0]
 
-def number(text: str) -> float | None:
-    try:
-        return float(text) if _plain(text) else None
-    except ValueError:
-        return None
-
-
-def canonical(cell: str) -> str:
-    """One spelling for each label: 1.0 and "1" are 1, while 007 is text."""
-    text = clean(cell)
-    value = None if text.isdigit() else number(text)
-    if value is None or not abs(value) < 2**53:
-        return text
-    return str(int(value)) if value.is_integer() else repr(value)
-
-
-def shown(cell: str) -> str:
-    """A cell for a message: short, and harmless in a terminal."""
-    text = clean(cell)
-    short = text if len(text) <= 40 else text[:37] + "..."
-    return (
-        "empty" if not text else short if number(short) is not None and short.isprintable() else repr(short)
-    )
-
-
-def distinct(column: Sequence[str]) -> Collection[str]:
-    return [digit for digit in _DIGITS if digit in column] if isinstance(column, str) else set(column)
-
-
-def encode(column: Sequence[str], codes: Mapping[str, int]) -> Sequence[int]:
-    """Each cell's code; as bytes where they fit, which can be counted without a loop in Python."""
-    if max(codes.values(), default=0) > 255:
-        return list(map(codes.__getitem__, column))
-    if isinstance(column, str):
-        return column.encode().translate(bytes.maketrans("".join(codes).encode(), bytes(codes.values())))
-    return bytes(map(codes.__getitem__, column))
-
-
-class Table(NamedTuple):
-    """The first row is held apart, as it may be a header. A column of digits may be one string."""
-
-    data: bytes
-    first: list[str]
-    rest: list[Sequence[str]]
-    sideways: bool = False  # a single line, read as a column
-
-    def columns(self, header: bool) -> list[Sequence[str]]:
-        if header:
-            return list(self.rest)
-        return [
-            cell + column
-            if isinstance(column, str) and len(cell) == 1 and cell in _DIGITS
-            else [cell, *column]
-            for cell, column in zip(self.first, self.rest)
-        ]
-
-    def place(self, row: int) -> str:
-        """Where a row stands in the file, for a message. A header is row 0."""
-        lines = _lines(self.data.decode("utf-8-sig"), sys.maxsize)
-        filled = (count for count, line in enumerate(lines, 1) if line)
-        if self.sideways:
+    def place(self, row: int, offset: int = 0) -> str:
+        """Where a row is in the file, for a message. Rows count from the byte at `offset`."""
+        with self._open() as file:
+            before = file.read(offset).count(b"\n")
+            lines = io.BytesIO(file.read() if offset else _first_block(file.read()))
+        filled = (
+            count
+            for count, line in enumerate(lines, before + 1)
+            if line.decode(errors="replace").rstrip(_PADDING)
+        )
+        if self._sideways:
             return f"Value {row + 1} of line {next(filled)}"
         return f"Line {next(islice(filled, row, None))}"
 
-    def fault(self, row: int, cell: str, rule: str, hint: str = "", public_hint: str = "") -> BadOutput:
-        place = self.place(row)
+    def fault(self, row: int, column: int, rule: str, hint: str = "", public_hint: str = "") -> BadOutput:
         return BadOutput(
-            f"{place} is {shown(cell)}; {rule}. {hint}".strip(),
+            f"{self.place(row)} is {shown(self.cell(row, column))}; {rule}. {hint}".strip(),
             f"A line is not allowed; {rule}. {public_hint or hint}".strip(),
         )
 
-    def numbers(self, column: Sequence[str], header: bool, low: float, high: float, rule: str) -> list[float]:
-        """A column as floats within bounds, or the fault of the first cell that is not one."""
-        values = _floats(column, low, high) or _floats(list(map(clean, column)), low, high)
-        for row, cell in enumerate(() if values else column):
-            if not _floats([clean(cell)], low, high):
-                raise self.fault(row + header, cell, rule, "Write a decimal point." if "," in cell else "")
-        return values
+    def _open(self) -> BinaryIO:
+        return io.BytesIO(self._source) if isinstance(self._source, bytes) else open(self._source, "rb")
 
+    def _check_size(self, count: int) -> None:
+        if count > self._most_cells:
+            raise BadOutput(
+                f"The file has over {self._most_cells:,} lines or values. "
+                "Write the predictions and nothing else."
+            )
 
-def _floats(cells: Sequence[str], low: float, high: float) -> list[float]:
-    """Nothing, unless every cell is a number within the bounds."""
-    try:
-        values = list(map(float, cells))
-        sound = low <= min(values) and max(values) <= high and not math.isnan(sum(values))
-    except ValueError:
-        return []
-    return values if sound and _plain("".join(cells)) else []
+    def _cells(self, block: Cells | int) -> Cells:
+        if isinstance(block, Cells):
+            return block
+        start, end = self._offsets[block : block + 2]
+        with self._open() as file:
+            file.seek(start)
+            return self._cut(self._lines(file.read(end - start), start), start)
 
+    def _lines(self, block: bytes, offset: int) -> bytes:
+        """The lines that are not blank, each with a newline and no padding before it."""
+        try:
+            if not block.isascii():
+                block.decode()
+        except UnicodeDecodeError as error:
+            with self._open() as file:
+                line = file.read(offset).count(b"\n") + block.count(b"\n", 0, error.start) + 1
+            fault = "is not UTF-8 text. Save the file as plain CSV, in UTF-8."
+            raise BadOutput(f"Line {line} {fault}", f"A line {fault}") from None
+        if b"\r" in block:
+            block = block.replace(b"\r\n", b"\n")
+        if not block.endswith(b"\n"):
+            block += b"\n"
+        data = np.frombuffer(b"\n" + block, np.uint8)
+        last_bytes = (data[:-1] * (data[1:] == _NEWLINE)).tobytes()  # and zeros
+        if not any(map(last_bytes.__contains__, _PADDING.encode())):
+            return block
+        self._check_size(block.count(b"\n") + 1)
+        lines = [line.rstrip(_PADDING) for line in block.decode().split("\n")]
+        return "\n".join([*filter(None, lines), ""]).encode()
 
-def read_table(data: bytes, most_cells: int = sys.maxsize, one_row: bool = False) -> Table:
-    """Blank lines are skipped. A lone line is a column, unless `one_row` is all that is expected."""
-    try:
-        return _digits(data) or _cells(data, most_cells, one_row)
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise BadOutput(f"Line {line} is not UTF-8 text. Save the file as plain CSV, in UTF-8.") from None
-
-
-def _digits(data: bytes) -> Table | None:
-    """The quick way, for lines that are alike but for one digit, as 1, 1.0 and np.savetxt's are."""
-    start = data.find(b"\n") + 1
-    line = data[start : data.find(b"\n", start) + 1]
-    form = _form(data[:start], line) if start < 80 and 1 < len(line) < 80 else None
-    if form is None:
-        return None
-    first, at, blank = form
-    body = bytearray(memoryview(data)[start : len(data.rstrip())])
-    body += line[len(line.rstrip()) :]
-    digits = body[at :: len(line)]
-    body[at :: len(line)] = bytes(len(digits))
-    if not digits.isdigit() or body != blank * len(digits):
-        return None
-    return Table(data, [first], [digits.decode()])
-
-
-@lru_cache(maxsize=256)
-def _form(first: bytes, line: bytes) -> tuple[str, int, bytes] | None:
-    """The first cell, where the digit stands, and the line without it; if the slow way reads them so."""
-    at = len(line) - len(line.lstrip(b" \"'["))
-    sample = [line[:at] + digit.encode() + line[at + 1 :] for digit in _DIGITS]
-    try:
-        table = _cells(first + b"".join(sample), sys.maxsize, False)
-    except (BadOutput, UnicodeDecodeError):
-        return None
-    if len(table.rest) != 1 or list(map(canonical, table.rest[0])) != list(_DIGITS):
-        return None
-    # A fraction too small to show beside one digit shows beside 0, so the ten samples settle it.
-    return canonical(table.first[0]), at, line[:at] + b"\0" + line[at + 1 :]
-
-
-def _lines(text: str, most: int) -> list[str]:
-    ending = "\n" if "\n" in text else "\r"
-    return list(map(str.rstrip, _split(text, ending, most), repeat(_PADDING)))
-
-
-def _split(text: str, separator: str | None, most: int) -> list[str]:
-    parts = text.split(separator, most)
-    if len(parts) > most:
+    def _cut(self, lines: bytes, offset: int) -> Cells:
+        delimiter = self._delimiter.encode()
+        if delimiter == b" ":
+            words = (clean(line).split(None, self._most_cells) for line in lines.decode().split("\n")[:-1])
+            lines = "".join(" ".join(line) + "\n" for line in words).encode()
+        if b'"' in lines:
+            lines, delimiter = self._unquoted(lines, offset), _SEPARATOR
+        data = np.frombuffer(lines, np.uint8)
+        ends_line = data == _NEWLINE
+        ends = (ends_line | (data == ord(delimiter))).nonzero()[0]
+        self._check_size(len(ends))
+        width = self._width or 1 + lines.count(delimiter, 0, lines.find(b"\n"))
+        rows = np.count_nonzero(ends_line)
+        if len(ends) == rows * width and (width == 1 or ends_line.take(ends[width - 1 :: width]).all()):
+            starts = np.zeros(len(ends), np.intp)
+            np.add(ends[:-1], 1, out=starts[1:])
+            padded = lines.replace(b"\0", NUL) + bytes(WIDEST)
+            return Cells(padded, starts.reshape(rows, width).T, (ends - starts).reshape(rows, width).T)
+        widths = np.diff(ends_line[ends].nonzero()[0], prepend=-1)
+        row = int((widths != width).argmax())
+        rule = "Give every line the same columns, with no gaps, no title above them and no decimal commas."
         raise BadOutput(
-            f"The file has over {most:,} lines or values. Write the predictions and nothing else."
+            f"{self.place(row, offset)} has {widths[row]} value(s), "
+            f"but {self.place(0).lower()} has {width}. {rule}",
+            f"The lines have different numbers of values. {rule}",
         )
-    return parts
+
+    def _unquoted(self, lines: bytes, offset: int) -> bytes:
+        """The lines without CSV's quotes, and with _SEPARATOR between their cells."""
+        data = np.frombuffer(lines, np.uint8)
+        quotes, marks, ends = data == _QUOTE, data == ord(self._delimiter), data == _NEWLINE
+        inside = np.logical_xor.accumulate(quotes)
+        starts_cell = np.roll(marks | ends, 1)
+        if not (inside & (ends | (quotes & ~starts_cell))).any():
+            separators = (marks & ~inside).view(np.uint8) * ord(_SEPARATOR)
+            return bytes(data | separators).replace(b'"', b"")
+        # Some quote is doubled, unclosed or in the middle of a cell.
+        self._check_size(int(np.count_nonzero(marks & ~inside)))
+        rows: list[bytes] = []
+        # Only the end of the file closes a quote. Elsewhere an open one must meet another line.
+        texts = lines.decode().split("\n")[: -1 if offset == self._offsets[-2] else None]
+        reader = csv.reader(texts, delimiter=self._delimiter, skipinitialspace=True)
+        try:
+            for row in islice(reader, lines.count(b"\n")):
+                if reader.line_num > len(rows) + 1:
+                    raise csv.Error
+                rows.append(_SEPARATOR.join(map(str.encode, row)) + b"\n")
+        except csv.Error:
+            fault = "is not valid CSV. Close its quotes, and keep it to one line."
+            raise BadOutput(f"{self.place(len(rows), offset)} {fault}", f"A line {fault}") from None
+        return b"".join(rows)
 
 
-def _cells(data: bytes, most: int, one_row: bool) -> Table:
-    text = data.decode("utf-8-sig")
-    lines = list(filter(None, _lines(text, most)))
-    if not lines:
-        return Table(data, [], [])
-    if text.count("[") == 1 and lines[0].startswith("[") and _spaced(" ".join(lines)):
-        lines = [" ".join(lines)]  # numpy wraps a long array that it prints
-    top, bottom = ("".join(line.split('"', most)[::2]) for line in (lines[0], lines[-1].lstrip()))
-    delimiter = next((mark for mark in _DELIMITERS if mark in top and mark in bottom), ",")
-    if delimiter not in bottom and _spaced(bottom):
-        _split(text, None, most)
-        delimiter, lines = " ", [" ".join(clean(line).split()) for line in lines]
-    elif delimiter not in text and '"' not in text:
-        return Table(data, lines[:1], [lines[1:]])
-    cells = _split(delimiter.join(lines), delimiter, most)
-    marks = list(map(str.count, lines, repeat(delimiter)))
-    table = Table(data, [], [])
-    if '"' in text:
-        cells, marks = _unquote(table, lines, delimiter)
-    if len(lines) == 1 and not one_row:
-        return Table(data, cells[:1], [cells[1:]], sideways=len(cells) > 1)
-    width = marks[0] + 1
-    if marks.count(marks[0]) != len(marks):
-        row = next(row for row, found in enumerate(marks) if found != marks[0])
-        raise BadOutput(
-            f"{table.place(row)} has {marks[row] + 1} value(s), but {table.place(0).lower()} has {width}. "
-            "Give every line the same columns, with no gaps, no title above them and no decimal commas."
-        )
-    return Table(data, cells[:width], [cells[width + column :: width] for column in range(width)])
+def _first_block(data: bytes) -> bytes:
+    data = data.removeprefix(BOM_UTF8)
+    return data if b"\n" in data else data.replace(b"\r", b"\n")
+
+
+def _opens_array(lines: bytes) -> bool:
+    return lines.startswith(b"[") and lines.count(b"[") == 1
+
+
+def _delimiter(lines: bytes) -> str:
+    """The one that the first line and the last have in common, outside quotes."""
+    first = lines[: lines.find(b"\n")].decode()
+    last = lines[lines.rfind(b"\n", 0, -1) + 1 : -1].decode().lstrip()
+    top, bottom = "".join(first.split('"')[::2]), "".join(last.split('"')[::2])
+    for mark in _DELIMITERS:
+        if mark in top and mark in bottom:
+            return mark
+    return " " if "," not in bottom and _spaced(bottom) else ","
 
 
 def _spaced(line: str) -> bool:
     """Spaces part numbers, but a label of text may hold them."""
     words = clean(line).split(None, 2)[:2]
     return len(words) == 2 and all(number(word) is not None for word in words)
-
-
-def _unquote(table: Table, lines: list[str], delimiter: str) -> tuple[list[str], list[int]]:
-    """All the cells, and the count of delimiters in each line."""
-    import csv
-
-    cells: list[str] = []
-    marks: list[int] = []
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            if reader.line_num > len(marks) + 1:
-                raise csv.Error
-            cells += row or [""]
-            marks.append(len(row[1:]))
-    except csv.Error:
-        place = table.place(len(marks))
-        raise BadOutput(f"{place} is not valid CSV. Close its quotes, and keep it to one line.") from None
-    return cells, marks

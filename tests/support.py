@@ -7,16 +7,20 @@ import subprocess
 import sys
 import textwrap
 import zipfile
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+import msgspec
 import pytest
 from click.testing import CliRunner
 
-from harness import competition, sandbox, views
+from harness import sandbox
 from harness.cli.group import cli
+from harness.competition.loading import load
 from harness.judge import Judge
 from harness.store import Store, submissions
+from harness.views import boards, results
+from harness.views.audience import ORGANISER, PARTICIPANT
 
 ROOT = Path(__file__).parent.parent
 
@@ -114,9 +118,22 @@ def lines(result):
     return [json.loads(line) for line in result.stdout.splitlines()]
 
 
+@contextmanager
+def opened(folder):
+    """The judge of a competition's folder."""
+    with closing(Store(folder / ".harness")) as store:
+        yield Judge(load(folder), store)
+
+
+def details(folder, id, audience):
+    """A submission's JSON, as the "organiser" or a "participant" gets it."""
+    with opened(folder) as judge:
+        who = {"organiser": ORGANISER, "participant": PARTICIPANT}[audience]
+        return msgspec.to_builtins(results.details(judge, submissions.get(judge.store, id), who))
+
+
 def participant_views(course):
     """All that participants are shown: each submission, then the first phase's board."""
-    with closing(Store(course.state)) as store:
-        judge = Judge(competition.load(course.folder), store)
-        shown = [views.details(judge, one, "participant") for one in submissions.find(store)]
-        return [*shown, views.chart(judge, judge.competition.phases[0], "participant")]
+    with opened(course.folder) as judge:
+        shown = [results.details(judge, one, PARTICIPANT) for one in submissions.find(judge.store)]
+        return msgspec.to_builtins([*shown, boards.chart(judge, judge.competition.phases[0], PARTICIPANT)])

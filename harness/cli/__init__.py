@@ -5,7 +5,7 @@ import gc
 import os
 import sys
 
-NOT_SCORED, WRONG_CALL, OUR_FAULT, INTERRUPTED = 1, 2, 3, 130
+from harness.errors import OUR_FAULT
 
 
 def main() -> None:
@@ -22,6 +22,8 @@ def main() -> None:
         os._exit(status)
 
     gc.set_threshold(50_000)
+    # Our own products are many and small. Threads only slow them down, and numpy's start too.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from harness.cli.group import cli
 
     try:

@@ -1,17 +1,18 @@
 """The commands that a student runs before handing in."""
 
 import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from harness import archive, bundling, sandbox, views
-from harness.cli import NOT_SCORED, context
-from harness.errors import UsageError
-from harness.judge import naming, trial
-from harness.run.environment import interpreter
+from harness import archive, bundling, sandbox
+from harness.cli import context
+from harness.errors import NOT_SCORED, Rejected, UsageError
+from harness.execution.local import Executor
+from harness.judge import trial
+from harness.judge.intake import phase_for
 from harness.text import printable
+from harness.views import results
 
 
 @click.command()
@@ -23,20 +24,21 @@ def check(paths: tuple[Path, ...], phase: str | None, as_json: bool) -> None:
 
     A phase with a scoring program of its own runs whole, on the hidden data, whatever its dates.
     """
-    competition, kind = context.open_competition(), sandbox.choose(context.option("sandbox"))
-    is_loose = all(naming.is_loose(path.name) for path in paths)
+    competition, path = context.open_competition(), paths[0]
+    setup = competition.setup(context.option("sandbox"), context.state_folder(competition))
+    is_loose = all(archive.is_loose(path.name) for path in paths)
     if len(paths) > 1 and not is_loose:
         raise UsageError("check takes one zip, or loose files.")
-    chosen = naming.phase_for(competition, paths[0].name, phase)
-    chosen = chosen or competition.phase(context.ask_phase(competition, paths[0]))
-    interpreter(competition.environment)
-    # Whoever has the scoring program is the organiser: a starting kit holds none.
-    whole = any(Path(task.scorer).exists() for task in chosen.scored_tasks)
-    tried = nullcontext(chosen) if whole else trial.trial_phase(chosen)
-    zipped = archive.temporary({path.name: path for path in paths}) if is_loose else nullcontext(paths[0])
-    with zipped as path, tried as stand_in:
-        result = trial.attempt(competition, stand_in, path, kind, [str(context.state_folder(competition))])
-    context.print_results([views.trial(competition, chosen, result)], as_json)
+    chosen = phase_for(competition, path.name, phase)
+    chosen = chosen or competition.phase(context.ask_phase(competition, path.name))
+    Executor().prepare(setup)
+    with sandbox.scratch() as folder:
+        if is_loose:
+            path = folder / "submission.zip"
+            archive.pack({path.name: path for path in paths}, path)
+        tried = trial.attempt(Executor(), setup, chosen, path, for_participant=False)
+    context.print_results([results.trial(competition, chosen, tried)], as_json)
+    context.exit_by({tried.scored.verdict})
 
 
 @click.command()
@@ -46,6 +48,6 @@ def bundle(folder: Path, out: Path | None) -> None:
     """Build a zip of a folder's contents, named after the folder, and check it as the judge will."""
     try:
         click.echo(printable(bundling.bundle(folder, out, context.option("competition"))))
-    except archive.Rejected as error:
+    except Rejected as error:
         click.echo(f"No zip was written. {printable(str(error))}", err=True)
         sys.exit(NOT_SCORED)

@@ -1,18 +1,22 @@
 """What the global options name, and the options and output that commands share."""
 
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness import competition, formats, layout
-from harness.cli import NOT_SCORED, OUR_FAULT
-from harness.competition import Competition, Phase
+from harness import grids, layout
+from harness.errors import NOT_SCORED, OUR_FAULT
 from harness.text import one_line
+from harness.views import Result, terminal
 
 if TYPE_CHECKING:
+    from harness.competition import Competition
+    from harness.course.moves import Moves
     from harness.judge import Judge
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -28,56 +32,81 @@ def option(name: str) -> Any:
     return click.get_current_context().find_root().params[name]
 
 
-def open_competition() -> Competition:
-    return competition.load(layout.find_competition(option("competition")))
+def open_competition() -> "Competition":
+    from harness.competition.loading import load
+
+    return load(layout.find_competition(option("competition")))
 
 
-def state_folder(settings: Competition) -> Path:
-    return Path(option("state") or settings.default_state).resolve()
+def state_folder(competition: "Competition") -> Path:
+    return Path(option("state") or competition.default_state).resolve()
 
 
-def open_judge(*, remind: bool = True) -> "Judge":
+def open_judge(*, remind: bool = True, cluster: str | None = None) -> "Judge":
     from harness.judge import Judge
     from harness.store import Store, queue
 
-    settings = open_competition()
-    judge = Judge(settings, Store(state_folder(settings)), option("sandbox"))
-    click.get_current_context().call_on_close(judge.store.close)
-    if remind and (count := sum(work.owner is None for work in queue.waiting(judge.store))):
-        click.echo(
-            f"{count} interrupted submission(s) wait in the queue; harness resume runs them.", err=True
-        )
+    competition, keep = open_competition(), click.get_current_context().with_resource
+    judge = Judge(competition, keep(closing(Store(state_folder(competition)))), option("sandbox"))
+    if cluster:
+        from harness.execution.cluster import Cluster
+
+        judge.executor = keep(closing(Cluster(cluster)))
+    count = sum(work.owner is None for work in queue.waiting(judge.store))
+    if remind and count:
+        say(f"{count} interrupted submission(s) wait in the queue; harness resume runs them.", err=True)
     return judge
 
 
-def chosen_phases(settings: Competition, name: str | None) -> tuple[Phase, ...]:
-    return (settings.phase(name),) if name else settings.phases
+def organiser() -> str:
+    import getpass
+
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return f"user {os.getuid()}"
 
 
-def ask_phase(settings: Competition, path: Path) -> str:
-    from harness.judge.naming import in_doubt
+def ask_phase(competition: "Competition", filename: str) -> str:
+    from harness.judge.intake import in_doubt
 
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
-        raise in_doubt(settings, path.name)
-    choices = click.Choice(list(settings.spellings), case_sensitive=False)
-    return str(click.prompt(f"Which phase is {one_line(path.name)} for?", type=choices, err=True))
+        raise in_doubt(competition, filename)
+    choices = click.Choice(list(competition.spellings), case_sensitive=False)
+    return str(click.prompt(f"Which phase is {one_line(filename)} for?", type=choices, err=True))
 
 
-def print_results(views: Sequence[formats.View], as_json: bool) -> None:
-    """Print what a command ran, and exit as the verdicts say."""
+def say(*lines: str, err: bool = False) -> None:
+    for line in lines:
+        click.echo(one_line(line), err=err)
+
+
+def print_rows(header: Sequence[str], rows: Sequence[Sequence[grids.Cell]], as_json: bool, none: str) -> None:
     if as_json:
-        click.echo("\n".join(map(formats.as_json, views)))
-    elif len(views) == 1:
-        click.echo(formats.result(views[0]))
-        if views[0].get("repeated"):
-            click.echo("\nThese bytes were submitted before. This is the earlier result, free.")
+        click.echo(grids.as_json_lines([dict(zip(header, row, strict=True)) for row in rows]), nl=False)
     else:
-        scored = sum(view["verdict"] == "scored" for view in views)
-        title = one_line(views[0]["competition"])
-        click.echo(f"{title}: {scored} of {len(views)} scored\n\n{formats.listing(views, causes=True)}")
-    exit_by_verdicts(views)
+        click.echo(grids.table(header, rows) if rows else none)
 
 
-def exit_by_verdicts(views: Sequence[formats.View]) -> None:
-    if unscored := {view["verdict"] for view in views} - {"scored"}:
-        sys.exit(OUR_FAULT if "harness_error" in unscored else NOT_SCORED)
+def print_moves(moves: "Moves", *, err: bool = False) -> None:
+    rows = moves.rows()
+    if rows:
+        click.echo(f"\nThese moved:\n\n{grids.table(moves.header, rows)}", err=err)
+
+
+def print_results(views: Sequence[Result], as_json: bool) -> None:
+    if as_json:
+        click.echo(grids.as_json_lines(views), nl=False)
+    elif len(views) == 1:
+        click.echo(terminal.result(views[0]))
+        if views[0].repeated:
+            click.echo("\nThese bytes were submitted before. This is the earlier result, free.")
+    elif views:
+        scored = sum(view.verdict == "scored" for view in views)
+        say(f"{views[0].competition}: {scored} of {len(views)} scored", "")
+        click.echo(terminal.listing(views, causes=True))
+
+
+def exit_by(verdicts: set[str]) -> None:
+    if verdicts != {"scored"}:
+        sys.exit(OUR_FAULT if "harness_error" in verdicts else NOT_SCORED)

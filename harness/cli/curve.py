@@ -2,14 +2,13 @@ from pathlib import Path
 
 import click
 
-from harness import formats, sandbox
+from harness import grids
+from harness.authoring.curve import points
 from harness.cli import context
 from harness.competition import Phase
 from harness.errors import UsageError
 from harness.files import write_whole
-from harness.judge import naming, work
-from harness.reports.curve import points
-from harness.run.environment import interpreter
+from harness.judge.intake import phase_for
 from harness.text import printable
 
 
@@ -23,10 +22,10 @@ def curve(
     paths: tuple[Path, ...], out: Path | None, phase: str | None, jobs: int | None, as_json: bool
 ) -> None:
     """Train on 1, 2, 5, 10, 20 and 100% of the training rows but the last tenth, and test on that tenth."""
-    competition, kind = context.open_competition(), sandbox.choose(context.option("sandbox"))
+    competition = context.open_competition()
     is_plot = out and out.suffix.lower() != ".json"
     if out and is_plot:
-        from harness.reports import plots
+        from harness.views import plots
 
         plots.file_type(out)
     if out and not out.parent.is_dir():
@@ -34,28 +33,25 @@ def curve(
 
     def phase_of(path: Path) -> Phase:
         """No attempt is at stake, so among phases on the same data the first will do."""
-        if named := naming.phase_for(competition, path.name, phase):
-            return named
-        if len({(one.data, one.inputs, one.accepts) for one in competition.phases}) == 1:
-            return competition.phases[0]
-        return competition.phase(context.ask_phase(competition, path))
+        named = phase_for(competition, path.name, phase)
+        data = {(one.dataset.folder, one.dataset.inputs, len(one.runners)) for one in competition.phases}
+        if named or len(data) == 1:
+            return named or competition.phases[0]
+        return competition.phase(context.ask_phase(competition, path.name))
 
-    zips = {path: phase_of(path) for path in paths}
-    interpreter(competition.environment)
-    hidden = [str(context.state_folder(competition)), *(str(path.resolve()) for path in paths)]
-    found = points(competition, zips, kind, hidden, jobs or work.capacity(zips.values()))
-
-    lines = "".join(formats.as_json(point) + "\n" for point in found)
+    hidden = [context.state_folder(competition), *map(Path.resolve, paths)]
+    setup = competition.setup(context.option("sandbox"), *hidden)
+    found = points(setup, {path: phase_of(path) for path in paths}, jobs)
     header = ["submission", "percent", "rows", "accuracy", "verdict"]
-    table = formats.table(header, [[point[key] for key in header] for point in found])
-    click.echo(lines if as_json else table, nl=not as_json)
-    failed = [point for point in found if point["verdict"] != "scored"]
-    for cause in dict.fromkeys(f"{point['submission']}: {point['message']}" for point in failed):
+    table = grids.table(header, [[getattr(point, key) for key in header] for point in found])
+    click.echo(grids.as_json_lines(found) if as_json else table, nl=not as_json)
+    failed = [point for point in found if point.verdict != "scored"]
+    for cause in dict.fromkeys(f"{point.submission}: {point.message}" for point in failed):
         click.echo(printable(cause), err=True)
     if out:
         if is_plot:
             plots.draw_curve(found, f"{competition.title}: learning curve", out)
         else:
-            write_whole(out, f"{formats.as_json(found)}\n".encode())
+            write_whole(out, f"{grids.as_json(found)}\n".encode())
         click.echo(f"Wrote {out}.", err=True)
-    context.exit_by_verdicts(found)
+    context.exit_by({point.verdict for point in found})

@@ -1,43 +1,51 @@
-import tempfile
-from pathlib import Path
+import functools
+from contextlib import closing
 
 import click
 
-from harness import archive, competition, formats, layout, sandbox, views
+from harness import archive, layout, sandbox
 from harness.cli import context
-from harness.cli.submit import judge_arrivals
+from harness.competition.loading import load
 from harness.judge import Judge
-from harness.judge.intake import Handin
-from harness.judge.naming import Arrival
+from harness.judge.batch import Batch
+from harness.judge.intake import Upload
 from harness.store import Store
+from harness.views import boards, formats, results
+from harness.views.audience import ORGANISER
 
 
 @click.command()
 def demo() -> None:
     """Score the example submissions in a throw-away store, and print the boards."""
     name = context.option("competition")
-    settings = competition.load(
+    competition = load(
         layout.COMPETITIONS / (name if name in layout.shipped() else layout.DEFAULT_COMPETITION)
     )
     try:
-        kind = sandbox.choose(context.option("sandbox"))
+        kind = sandbox.choose(context.option("sandbox")).name
     except sandbox.Unavailable as error:
         if context.option("sandbox") != "auto":
             raise
         click.echo(f"{error}\nThe examples are our own code, so they run without one.\n", err=True)
         kind = "none"
-    with tempfile.TemporaryDirectory() as folder:
-        judge, arrivals = Judge(settings, Store(Path(folder, "state")), kind), []
-        for phase in settings.phases:
-            for example in phase.examples:
-                path = Path(folder, f"{example}.zip")
-                archive.pack(archive.files_in(layout.SOLUTIONS / example), path)
-                arrivals.append(Arrival(Handin(phase, example, path.name, nickname=example), path))
-        results = judge_arrivals(judge, arrivals)
-        boards = [views.board(judge, phase, "organiser") for phase in settings.phases]
-        judge.store.close()
-    if any(view["verdict"] != "scored" for view in results):
-        context.print_results(results, as_json=False)
-    click.echo(f"Scored {len(results)} example submissions (sandbox: {kind}).\n")
-    click.echo(formats.BOARD_FORMATS["table"](boards))
+    with sandbox.scratch() as folder, closing(Store(folder / "state")) as store:
+        judge = Judge(competition, store, kind)
+        uploads = [
+            Upload(
+                phase=phase,
+                team=name,
+                nickname=name,
+                filename=f"{name}.zip",
+                open=functools.partial(archive.packed, archive.files_in(path)),
+            )
+            for phase in judge.competition.phases
+            for name, path in phase.examples.items()
+        ]
+        shown = results.receipts(judge, uploads, Batch(judge).submit(uploads))
+        standings = [boards.board(judge, phase, ORGANISER) for phase in judge.competition.phases]
+    if any(view.verdict != "scored" for view in shown):
+        context.print_results(shown, as_json=False)
+        context.exit_by({view.verdict for view in shown})
+    click.echo(f"Scored {len(shown)} example submissions (sandbox: {kind}).\n")
+    click.echo(formats.BOARD_FORMATS["table"](standings))
     click.echo("Next: harness init course --data YOUR_DATA, or harness submit YOUR.zip")

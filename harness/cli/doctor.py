@@ -2,20 +2,23 @@ import sys
 
 import click
 
-from harness import formats, sandbox
-from harness.cli import WRONG_CALL, context
+from harness import grids, sandbox
+from harness.cli import context
+from harness.errors import WRONG_CALL
 
 
 @click.command()
 def doctor() -> None:
     """Say which sandbox is in force, and how to get a stronger one."""
     rows = [(name, "works" if works else "no", detail) for name, works, detail in sandbox.survey()]
-    click.echo(formats.table(["part", "state", "detail"], rows) + "\n")
+    click.echo(grids.table(["part", "state", "detail"], rows) + "\n")
     try:
         kind = sandbox.choose(context.option("sandbox"))
     except sandbox.Unavailable as error:
         click.echo(f"No sandbox is in force. {error}")
         sys.exit(WRONG_CALL)
-    click.echo(f"In force: {kind}" + ". Submitted code can do all that you can." * (kind == "none"))
+    click.echo(
+        f"In force: {kind.name}" + ("" if kind.contains else ". Submitted code can do all that you can.")
+    )
     competition = context.open_competition()
     click.echo(f"Competition: {competition.folder}\nState: {context.state_folder(competition)}")

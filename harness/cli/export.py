@@ -4,7 +4,6 @@ import click
 
 from harness.cli import context
 from harness.codalab import exporting
-from harness.competition import Phase
 from harness.text import printable
 
 
@@ -20,10 +19,6 @@ from harness.text import printable
 @context.phase_option
 def export(out: Path, phase: str | None) -> None:
     """Write a run() competition as a version 2 bundle for Codabench."""
-
-    def private_rows(one: Phase) -> list[int]:
-        return context.open_judge().private_rows(one) if one.private_fraction else []
-
-    competition = context.open_competition()
-    lines = exporting.export(competition, context.chosen_phases(competition, phase), out, private_rows)
+    judge = context.open_judge(remind=False)
+    lines = exporting.export(judge, judge.competition.chosen(phase), out)
     click.echo(printable("\n".join(lines)))

@@ -5,8 +5,7 @@ import shlex
 import sqlite3
 import sys
 
-from harness.cli import OUR_FAULT, WRONG_CALL
-from harness.errors import HarnessError, UsageError
+from harness.errors import OUR_FAULT, WRONG_CALL, HarnessError, UsageError
 from harness.sandbox import Unavailable
 from harness.text import printable
 

@@ -4,11 +4,10 @@ from pathlib import Path
 import click
 
 from harness.cli import context
+from harness.course import grades as grading
+from harness.course.collect import collect
 from harness.errors import UsageError
 from harness.files import write_whole
-from harness.reports import grades as grading
-from harness.reports.collect import collect
-from harness.text import one_line
 
 
 @click.command()
@@ -55,5 +54,4 @@ def grades(
         write_whole(out, text.encode())
     else:
         click.echo(text, nl=False)
-    for note in [*book.notes, *(f"Wrote {path}." for path in (folder, out) if path)]:
-        click.echo(one_line(note), err=True)
+    context.say(*book.notes, *(f"Wrote {path}." for path in (folder, out) if path), err=True)

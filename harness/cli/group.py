@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from harness.cli import INTERRUPTED
+from harness.errors import INTERRUPTED
 
 # name: (module, what it does), under the headings of --help
 COMMANDS = {

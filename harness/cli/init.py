@@ -3,7 +3,8 @@ from pathlib import Path
 
 import click
 
-from harness import layout, scaffold
+from harness import layout
+from harness.authoring.init import from_data, from_example, new_folder
 from harness.errors import UsageError
 from harness.text import printable
 
@@ -43,12 +44,12 @@ def init(
     if codalab:
         from harness.codalab.importing import import_bundle
 
-        with scaffold.new_folder(folder) as draft:
+        with new_folder(folder) as draft:
             notes = import_bundle(codalab, draft, python, packages)
     elif data:
-        notes = scaffold.from_data(folder, data, hold_out, seed)
+        notes = from_data(folder, data, hold_out, seed)
     else:
-        notes = scaffold.from_example(folder, example or layout.DEFAULT_COMPETITION)
+        notes = from_example(folder, example or layout.DEFAULT_COMPETITION)
     here = f"harness -C {shlex.quote(str(folder))}"
     lines = [f"Wrote {folder / layout.SETTINGS}.", *notes, f"Next: {here} audit, then {here} submit ZIP..."]
     click.echo(printable("\n".join(lines)))

@@ -1,11 +1,10 @@
-import os
 from pathlib import Path
 
 import click
 
-from harness import formats
 from harness.cli import context
 from harness.errors import UsageError
+from harness.views import formats
 
 
 @click.command()
@@ -28,18 +27,17 @@ def leaderboard(
             raise UsageError("A server's plots are on its board page.")
         boards = remote.boards(server, token, phase, **which)
     else:
-        from harness import views
+        from harness.views.audience import ORGANISER, PUBLISHER
+        from harness.views.boards import board, chart
 
-        # The intervals are many small products, which threads only slow down: fourfold on a busy machine.
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         judge = context.open_judge()
-        phases = context.chosen_phases(judge.competition, phase)
-        public = form in formats.PUBLISHED
-        boards = [views.board(judge, one, "organiser", nicknames=public, **which) for one in phases]
+        phases = judge.competition.chosen(phase)
+        audience = PUBLISHER if form in formats.PUBLISHED else ORGANISER
+        boards = [board(judge, one, audience, **which) for one in phases]
         if plot:
-            from harness.reports.plots import draw_standings
+            from harness.views.plots import draw_standings
 
             shown = {"private": which["private"], "late": which["late"]}
-            draw_standings([views.chart(judge, one, "organiser", **shown) for one in phases], plot)
+            draw_standings([chart(judge, one, PUBLISHER, **shown) for one in phases], plot)
             click.echo(f"Wrote {plot}.", err=True)
     click.echo(formats.BOARD_FORMATS[form](boards), nl=False)

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from harness.cli import WRONG_CALL, context
+from harness.authoring import audit as auditing
+from harness.authoring import kit as kits
+from harness.cli import context
+from harness.errors import WRONG_CALL
 from harness.files import drafted
-from harness.reports import audit as auditing
-from harness.reports import kit as kits
 from harness.text import printable, some
 
 
@@ -17,9 +18,9 @@ from harness.text import printable, some
 def audit(phase: str | None) -> None:
     """Check that the data agree, that perfect answers get full marks and that junk is refused."""
     competition, faults = context.open_competition(), 0
-    for one in context.chosen_phases(competition, phase):
+    for one in competition.chosen(phase):
         click.echo(printable(f"{competition.title}: {one.name}"))
-        for level, text in auditing.audit(competition, one, context.option("sandbox")):
+        for level, text in auditing.audit(competition, one, competition.setup(context.option("sandbox"))):
             click.echo(f"  {level:<8} {printable(text)}")
             faults += level == "fault"
     if faults:
@@ -30,8 +31,10 @@ def audit(phase: str | None) -> None:
 @click.option("-o", "--out", type=click.Path(dir_okay=False, path_type=Path), default="starting_kit.zip")
 def kit(out: Path) -> None:
     """Write the students' starting kit: rules, training data, starter code, bundle.py and check."""
+    competition = context.open_competition()
     with drafted(out) as draft:
-        kits.write(competition := context.open_competition(), draft)
-    public = some(phase.name for phase in competition.phases if phase.public_inputs)
+        kits.write(competition, draft)
+    public = some(phase.name for phase in competition.phases if phase.dataset.is_public)
     holds = f"the test input of {public}, and no answers" if public else "no hidden file"
-    click.echo(printable(f"Wrote {out}. It holds {holds}, so you can hand it out."))
+    notes = [note for phase in competition.phases for note in auditing.left_out(phase)]
+    context.say(f"Wrote {out}. It holds {holds}, so you can hand it out.", *notes)

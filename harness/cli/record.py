@@ -4,11 +4,13 @@ from pathlib import Path
 
 import click
 
-from harness import formats, views
+from harness import grids
 from harness.cli import context
 from harness.errors import UsageError
 from harness.files import write_whole
-from harness.store import submissions
+from harness.store import people, submissions
+from harness.views import results, terminal
+from harness.views.audience import ORGANISER
 
 
 @click.command()
@@ -26,15 +28,16 @@ def history(
 
         if team:
             raise UsageError("With --server, the token names the team. Leave out --team.")
-        results = remote.history(server, token, phase)
+        shown = remote.history(server, token, phase)
     else:
         judge = context.open_judge()
-        found = submissions.find(judge.store, phase=phase and judge.competition.phase(phase).name, team=team)
-        results = views.results(judge, found, "organiser")
+        team = team and people.team_named(judge.store, team)
+        found = submissions.find(judge.store, phase=phase and judge.competition.phase(phase).id, team=team)
+        shown = results.results(judge, found, ORGANISER)
     if as_json:
-        click.echo("".join(formats.as_json(view) + "\n" for view in results), nl=False)
+        click.echo(grids.as_json_lines(shown), nl=False)
     else:
-        click.echo(formats.listing(results) if results else "No submission yet.")
+        click.echo(terminal.listing(shown) if shown else "No submission yet.")
 
 
 @click.command()
@@ -61,10 +64,10 @@ def show(
         view = remote.show(server, token, id)
     else:
         judge = context.open_judge()
-        view = views.details(judge, submissions.get(judge.store, id), "organiser", private=private)
+        view = results.details(judge, submissions.get(judge.store, id), ORGANISER, private=private)
     if page:
-        if not view.get("detailed_results"):
+        if not view.detailed_results:
             raise UsageError(f"Submission {id} has no detailed results.")
-        write_whole(page, view["detailed_results"].encode())
+        write_whole(page, view.detailed_results.encode())
         click.echo(f"Wrote {page}.", err=True)
-    click.echo(formats.as_json(view) if as_json else formats.result(view))
+    click.echo(grids.as_json(view) if as_json else terminal.result(view))

@@ -2,12 +2,10 @@ from pathlib import Path
 
 import click
 
-from harness import formats
 from harness.cli import context
-from harness.cli.decide import organiser
-from harness.judge.roster import import_roster
+from harness.course.moves import Moves
+from harness.course.roster import import_roster
 from harness.store import people
-from harness.text import one_line
 
 
 @click.command()
@@ -18,15 +16,18 @@ def roster(file: Path | None, drop_missing: bool, as_json: bool) -> None:
     """Import a CSV of id, name, team and nickname, or Canvas's gradebook export. Without FILE, list."""
     if drop_missing and not file:
         raise click.UsageError("--drop-missing needs a FILE.")
-    store = context.open_judge().store
-    for note in import_roster(store, file, organiser(), drop_missing=drop_missing) if file else ():
-        click.echo(one_line(note), err=True)
-    names, header = people.nicknames(store), ["id", "name", "team", "nickname"]
-    rows = [[one.id, one.name, one.team, names[one.team]] for one in people.students(store)]
-    if as_json:
-        for row in rows:
-            click.echo(formats.as_json(dict(zip(header, row, strict=True))))
-    elif file:
-        click.echo(f"The roster has {len(rows):,} students in {len({row[2] for row in rows}):,} teams.")
+    judge = context.open_judge()
+    if file:
+        moves = Moves(judge, by_student=True)
+        notes = import_roster(judge.store, file, context.organiser(), drop_missing=drop_missing)
+        context.say(*notes, err=True)
+    names, students = people.nicknames(judge.store), people.students(judge.store)
+    if file and not as_json:
+        teams = {one.team for one in students}
+        click.echo(f"The roster has {len(students):,} students in {len(teams):,} teams.")
     else:
-        click.echo(formats.table(header, rows) if rows else "No roster yet. Import one: harness roster FILE")
+        rows = [[one.id, one.name, one.team, names[one.team]] for one in students]
+        none = "No roster yet. Import one: harness roster FILE"
+        context.print_rows(["id", "name", "team", "nickname"], rows, as_json, none)
+    if file:
+        context.print_moves(moves, err=as_json)

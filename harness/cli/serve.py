@@ -1,20 +1,17 @@
 """The server, its tokens, and backups."""
 
 import logging
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 
 import click
 
-from harness import formats, sandbox
+from harness import sandbox
 from harness.cli import context
+from harness.course import tokens as issuing
 from harness.errors import UsageError
-from harness.judge import naming, work
-from harness.run.execute import execute
+from harness.store import Store, tokens
 from harness.store import backup as backups
-from harness.store import people, tokens
-from harness.store.tokens import Holder
-from harness.text import one_line
 
 
 @click.command()
@@ -32,28 +29,21 @@ def serve(host: str, port: int, jobs: int | None, cluster: str | None) -> None:
             f"serve needs {error.name}. Install the extra; in the checkout: pip install '.[web]'"
         ) from None
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-    judge = context.open_judge(remind=False)
-    work.prepare(judge, judge.competition.phases, local=not cluster)
-    with ExitStack() as stack:
-        listener = stack.enter_context(server.listen(host, port))
-        runner: work.Runner = execute
-        capacity = (lambda: jobs) if jobs else None
-        if cluster:
-            from harness.run.cluster import connected
-
-            runner = workers = stack.enter_context(connected(cluster))
-            capacity = capacity or workers.capacity
-        where = "on the cluster" if cluster else f"in the sandbox {sandbox.choose(judge.sandbox)}"
+    judge = context.open_judge(remind=False, cluster=cluster)
+    judge.prepare(judge.competition.phases)
+    with server.listen(host, port) as listener:
+        backend = None if cluster else sandbox.choose(judge.setup.sandbox)
+        where = f"in the sandbox {backend.name}" if backend else "on the cluster"
         address, port = listener.getsockname()[:2]
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
-        lines = [f"Serving {one_line(judge.competition.title)} at {url}", f"Runs take place {where}."]
-        if judge.sandbox == "none":
+        lines = [f"Serving {judge.competition.title} at {url}", f"Runs take place {where}."]
+        if not backend.contains if backend else judge.setup.sandbox == "none":
             lines[1] = "There is no sandbox: whoever has a token can do all that you can."
         if not address.startswith(("127.", "::1")):
             lines.append("Plain HTTP shows tokens to the network. Put a proxy with TLS in front.")
-        if not tokens.holders(judge.store):
+        if not tokens.users(judge.store):
             lines.append("Nobody has a token yet. Next: harness token TEAM")
-        server.serve(Site(judge, runner, capacity), listener, lambda: click.echo("\n".join(lines)))
+        server.serve(Site(judge, jobs), listener, lambda: context.say(*lines))
 
 
 @click.command()
@@ -67,41 +57,22 @@ def token(team: str | None, student: str | None, roster: bool, organiser: bool, 
     if sum((team is not None, student is not None, roster, organiser)) != 1:
         raise UsageError("Say whose token: give one of TEAM, --student, --roster and --organiser.")
     store = context.open_judge(remind=False).store
-    known, wish = naming.Roster(store), None
-    if roster and not known.students:
-        raise UsageError("There is no roster. Import one with harness roster, or name a TEAM.")
-    if roster or organiser:
-        holders = [Holder(one.team, one.id) for one in known.students] if roster else [tokens.ORGANISER]
-    else:
-        owner = known.owner(student or team or "", is_student=bool(student), is_public=not student)
-        holders, wish = [Holder(owner.team, owner.student)], owner.nickname
+    user, nickname = tokens.ORGANISER, None
+    if not (roster or organiser):
+        user, nickname = issuing.named(store, student or team or "", is_student=bool(student))
     if revoke:
-        with store.transaction():
-            count = sum(tokens.revoke(store, holder) for holder in holders)
-        if not count:
-            raise UsageError("There is no such token to revoke. Check the name.")
-        return click.echo(f"Revoked {count} token(s).")
-    had = tokens.holders(store) if roster else set()
-    secrets = {holder: tokens.new_secret() for holder in holders if holder not in had}
-    if not secrets:
-        raise UsageError("Every student has a token. For another: harness token --student ID")
-    said = secrets.get(holders[0], "")
-    if roster:
-        new = [(one, secrets.get(Holder(one.team, one.id))) for one in known.students]
-        rows = [[one.id, one.name, one.login, one.team, secret] for one, secret in new if secret]
-        said = formats.as_csv(["student", "name", "login", "team", "token"], rows).rstrip("\n")
-    click.echo(said)  # first, so that no token is issued which could not be written out
-    with store.transaction():
-        for holder, secret in secrets.items():
-            if holder.team:
-                people.enrol(store, holder.team, wish)
-            tokens.issue(store, holder, secret)
-    return None
+        users = [tokens.User(one.team, one.id) for one in issuing.on_roster(store)] if roster else [user]
+        click.echo(f"Revoked {issuing.revoke(store, users)} token(s).")
+    elif roster:
+        issuing.issue_to_roster(store, click.echo)
+    else:
+        issuing.issue(store, user, nickname, click.echo)
 
 
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def backup(folder: Path) -> None:
     """Copy the record and the zips to a new folder. It is safe while a server or a batch runs."""
-    count = backups.write(context.open_judge(remind=False).store, folder.resolve())
+    with closing(Store(context.state_folder(context.open_competition()))) as store:
+        count = backups.write(store, folder.resolve())
     click.echo(f"Copied {count:,} submissions to {folder}. To use the copy, give it as --state.")

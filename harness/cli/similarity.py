@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from harness import formats, layout
+from harness import grids, layout
 from harness.cli import context
 from harness.files import write_whole
-from harness.reports.similarity.comparison import CAUTION, TOO_SHORT, Comparison
-from harness.reports.similarity.owners import read_folder, subfolders
-from harness.reports.similarity.page import page
+from harness.similarity.comparison import CAUTION, TOO_SHORT, Comparison
+from harness.similarity.owners import read_folder, subfolders
+from harness.similarity.page import page
 from harness.text import one_line, some
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -31,12 +31,12 @@ def similarity(folder: Path | None, starter: Path | None, out: Path | None, as_j
     if folder:
         if not starter and (context.option("competition") or Path(layout.SETTINGS).is_file()):
             competition = context.open_competition()
-            given = read_folder(competition.solution(competition.starter)) if competition.starter else None
+            given = read_folder(competition.starter) if competition.starter else None
         owners, skipped = subfolders(folder, starter)
         comparison = Comparison(owners, given, skipped=skipped)
         report = out and page(comparison, folder.resolve().name)
     else:
-        from harness.reports.similarity.teams import compare_teams
+        from harness.similarity.teams import compare_teams
 
         judge = context.open_judge()
         comparison = compare_teams(judge, given)
@@ -72,7 +72,7 @@ def _table(comparison: Comparison) -> str:
         for owner in comparison.owners
     ]
     leads = int(comparison.flagged.sum())
-    rows: list[list[formats.Cell]] = []
+    rows: list[list[grids.Cell]] = []
     for pair in islice(comparison.pairs(), min(_LEADS, leads + _NEAR_MISSES)):
         first = comparison.first(pair)
         why, who = (
@@ -81,7 +81,7 @@ def _table(comparison: Comparison) -> str:
         )
         rows.append([names[pair.a], names[pair.b], f"{pair.score:.2f}", why, who])
     more = f"\n{leads - _LEADS:,} more leads; --json lists every pair." * (leads > _LEADS)
-    return formats.table(["a", "b", "score", "why", "first"], rows) + more
+    return grids.table(["a", "b", "score", "why", "first"], rows) + more
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:

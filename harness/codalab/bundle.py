@@ -1,6 +1,7 @@
 """A bundle's files and manifest. They are a user's, so each path is checked and each size bounded."""
 
 import datetime as dt
+import functools
 import re
 import shutil
 from collections.abc import Iterator
@@ -11,10 +12,10 @@ from typing import Any, TypeVar, get_args
 import msgspec
 
 from harness import archive
-from harness.errors import UsageError
+from harness.errors import Rejected, UsageError
+from harness.execution.fingerprints import content_hash
+from harness.execution.programs import files_under, load_yaml
 from harness.layout import Caps
-from harness.run.hashes import file_hash
-from harness.run.programs import files_under, load_yaml
 from harness.text import some
 
 MANIFEST = "competition.yaml"
@@ -33,6 +34,7 @@ class Bundle:
         self.left: dict[str, None] = {}  # the keys that were not carried over
         self._placed: dict[Path, str] = {}
         self._size = self._count = 0
+        self._hash = functools.cache(content_hash)
         found = [path.parent for pattern in ("", "*/") for path in root.glob(pattern + MANIFEST)]
         if not found or (found[0] != root and len(found) > 1):
             holds = some(sorted(path.name for path in root.iterdir())) or "nothing"
@@ -128,7 +130,7 @@ class Bundle:
         found, wanted = (files_under(str(self.draft / folder)).values() for folder in (outer, inner))
         names = {path.name for path in wanted if path.stem.lower() not in ("metadata", "readme")}
         has, needs = (
-            {(path.name, file_hash(path)) for path in paths if path.name in names}
+            {(path.name, self._hash(path)) for path in paths if path.name in names}
             for paths in (found, wanted)
         )
         return bool(needs) and needs <= has
@@ -176,7 +178,7 @@ def unzipping(what: str) -> Iterator[None]:
     """The next steps that a participant is told do not fit a bundle."""
     try:
         yield
-    except archive.Rejected as error:
+    except Rejected as error:
         cause = re.sub(r" \(\w+_limit\).*", ".", str(error).removesuffix(archive.AGAIN))
         raise UsageError(f"{what} cannot be unpacked. {cause.strip()}") from None
 

@@ -5,24 +5,28 @@ import io
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 from msgspec import structs
 
 import scoring_program
 from harness import archive
+from harness.authoring import kit
 from harness.codalab.bundle import MANIFEST
-from harness.competition import Competition, Phase, read_data
+from harness.competition import Competition, Phase
+from harness.competition.policy import Policy
 from harness.errors import UsageError
+from harness.execution.data import read_data
+from harness.execution.inside import driver
 from harness.files import drafted
-from harness.judge import preflight
-from harness.reports import kit
-from harness.run import plan, score
-from harness.run.inside import driver
+from harness.judge import Judge
+from harness.sandbox import Limits
+from scoring_program.rules import METRICS
 
 IMAGE = "codalab/codalab-legacy:py312"
 _RULES = {"best": "Force_Best", "latest": "Force_Last", "chosen": "Add", "all": "Force_Latest_Multiple"}
@@ -30,21 +34,22 @@ _ALWAYS = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
 _SPARE = 30  # seconds for ingestion to copy the data and report a time-out
 _TERMS = b"By submitting, you agree to the rules on the Overview page.\n"
 Files = dict[str, Path | bytes]
-PrivateRows = Callable[[Phase], list[int]]
 
 
-def export(competition: Competition, phases: Sequence[Phase], out: Path, private: PrivateRows) -> list[str]:
+def export(judge: Judge, phases: Sequence[Phase], out: Path) -> list[str]:
     """Returns what was written, and what the organiser should know."""
+    competition = judge.competition
     for phase in phases:
-        if "run" not in phase.accepts or phase.scored_tasks:
+        if not (_ingestion(phase) and phase.scorer.allows_trial):
             raise UsageError(f"{phase.name} cannot be exported: only a run() phase that labels score can.")
-        if 0 in (phase.max_submissions, phase.max_daily):
+        if 0 in (phase.policy.max_submissions, phase.policy.max_daily):
             raise UsageError(f"{phase.name} has a limit of 0, which Codabench reads as no limit. Raise it.")
-        plan.check(phase)
-        preflight.check(competition, phase, score.scorer(phase))
+        judge.check(phase)
     phases = sorted(phases, key=_start)
     together = all(
-        one.deadline and _stamp(one.deadline) < _stamp(_start(later)) and _board(one) == _board(later)
+        one.policy.deadline
+        and _stamp(one.policy.deadline) < _stamp(_start(later))
+        and _board(one) == _board(later)
         for one, later in pairwise(phases)
     )
     bundles, lines = {out: phases}, []
@@ -53,14 +58,14 @@ def export(competition: Competition, phases: Sequence[Phase], out: Path, private
             "Codabench's phases cannot overlap, and share one board, so each is a bundle of its own."
         )
         names = [re.sub(r"[^\w-]", "_", phase.name) for phase in phases]
-        names = [name + f"-{at + 1}" * (names.count(name) > 1) for at, name in enumerate(names)]
+        names = [f"{name}-{at + 1}" if names.count(name) > 1 else name for at, name in enumerate(names)]
         bundles = {
             out.with_stem(f"{out.stem}-{name}"): [one] for name, one in zip(names, phases, strict=True)
         }
     kit.write(competition, starting_kit := io.BytesIO())
     for path, own in bundles.items():
-        title = competition.title + f": {own[0].name}" * (len(own) < len(competition.phases))
-        files = _files(structs.replace(competition, phases=tuple(own)), title, private)
+        title = competition.title + (f": {own[0].name}" if len(own) < len(competition.phases) else "")
+        files = _files(structs.replace(competition, phases=tuple(own)), title, judge)
         with drafted(path) as draft:
             archive.pack(files | {"starting_kit.zip": starting_kit.getvalue()}, draft)
         lines.append(f"Wrote {path}.")
@@ -69,39 +74,46 @@ def export(competition: Competition, phases: Sequence[Phase], out: Path, private
 
 
 def _notes(competition: Competition, phase: Phase) -> Iterator[str]:
-    plain = Phase(name=phase.name)
-    keys = ("late_days", "memory_limit", "max_failures", "cores", "report", "command")
-    if left := [key for key in keys if getattr(phase, key) != getattr(plain, key)]:
-        yield f"Not carried over from {phase.name}: {', '.join(left)}."
-    if len(phase.accepts) > 1:
+    policy, limits = phase.policy, phase.limits
+    changed = {
+        "late_days": policy.late_days,
+        "memory_limit": limits.memory_mb != Limits().memory_mb,
+        "max_failures": policy.max_failures != Policy().max_failures,
+        "cores": limits.cores != Limits().cores,
+        "report": policy.report,
+    }
+    if any(changed.values()):
+        yield f"Not carried over from {phase.name}: {', '.join(filter(changed.get, changed))}."
+    if len(phase.runners) > 1:
         yield f"The bundle of {phase.name} takes run.py alone."
-    if phase.private_fraction:
+    if policy.private_fraction:
         yield f"Codabench scores {phase.name} on its public rows. Rank by the private ones here."
-    if phase.time_limit + _SPARE > 600:
+    if limits.seconds + _SPARE > 600:
         yield f"Codabench's shared queue stops a run after 600 s, which cuts {phase.name} short."
     if competition.environment.python or competition.environment.packages:
         yield f"The environment is not carried over. Set docker_image in {MANIFEST}; it is {IMAGE}."
 
 
-def _files(competition: Competition, title: str, private: PrivateRows) -> Files:
+def _files(competition: Competition, title: str, judge: Judge) -> Files:
     scorer = archive.files_in(Path(scoring_program.__file__).parent)
     files: Files = {f"scoring_program/{name}": path for name, path in scorer.items()}
-    tasks, phases, solved = [], [], dict[str, list[int]]()
+    tasks, phases, solved = [], [], dict[Path, list[int]]()
     for at, phase in enumerate(competition.phases):
-        own = _task_files(phase, private(phase))
+        own = _task_files(judge, phase)
         files |= {f"task{at}/{name}": data for name, data in own.items()}
         folders = {key: f"task{at}/{key}" for key in ("ingestion_program", "input_data", "reference_data")}
         tasks.append({"index": at, "name": phase.name, "scoring_program": "scoring_program"} | folders)
         phases.append(_phase(phase, at))
-        for name in phase.examples:
-            solved.setdefault(name, []).append(at)
+        for folder in phase.examples.values():
+            solved.setdefault(folder, []).append(at)
     solutions = []
-    for at, (name, indexes) in enumerate(solved.items()):
-        if not (example := archive.files_in(competition.solution(name))):
+    for at, (folder, indexes) in enumerate(solved.items()):
+        name, example = folder.name, archive.files_in(folder)
+        if not example:
             raise UsageError(f"The folder {name}, named as an example, is missing.")
         if "run.py" not in example:
             continue
-        place = f"solutions/{at}-{Path(name).name}"
+        place = f"solutions/{at}-{name}"
         files |= {f"{place}/{file}": path for file, path in example.items() if not path.is_symlink()}
         solutions.append({"index": at, "name": name, "path": place, "tasks": indexes})
     manifest = {
@@ -125,16 +137,22 @@ def _files(competition: Competition, title: str, private: PrivateRows) -> Files:
     }
 
 
-def _task_files(phase: Phase, private: list[int]) -> Files:
-    settings = {
-        "inputs": phase.inputs,
-        "output": phase.output,
-        "forbidden": phase.forbidden_imports,
-        "seconds": phase.time_limit,
+def _ingestion(phase: Phase) -> dict[str, object]:
+    found = (runner.ingestion(phase.dataset, phase.limits) for runner in phase.runners)
+    return next(filter(None, found), {})
+
+
+def _task_files(judge: Judge, phase: Phase) -> Files:
+    settings, key = _ingestion(phase), judge.key(phase)[1].labels
+    assert key
+    labels = Path(phase.dataset.labels).name.removesuffix(".gz")
+    private = np.arange(len(key))[key.parts[1]].tolist() if len(key.parts) > 1 else []
+    rules = key.rules._asdict() | {"predictions": settings["output"], "labels": labels, "private": private}
+    inputs = {
+        name: read_data(path) if name in tree.packed else path
+        for tree in phase.dataset.files()
+        for name, path in tree.paths().items()
     }
-    labels = Path(phase.labels).name
-    rules = phase.rules._asdict() | {"predictions": phase.output, "labels": labels, "private": private}
-    inputs = plan.public_inputs(structs.replace(phase, public_inputs=True))
     command = b"command: python3 $ingestion_program/ingest.py $input $output $submission_program\n"
     return {
         "ingestion_program/metadata": command,
@@ -144,8 +162,8 @@ def _task_files(phase: Phase, private: list[int]) -> Files:
             f"ingestion_program/_judge/{path.name}": path
             for path in Path(driver.__file__).parent.glob("*.py")
         },
-        **{f"input_data/{name}": read_data(path) for name, path in inputs.items()},
-        f"reference_data/{labels}": read_data(phase.reference),
+        **{f"input_data/{name}": data for name, data in inputs.items()},
+        f"reference_data/{labels}": read_data(phase.dataset.answers),
         "reference_data/rules.json": json.dumps(rules).encode(),
     }
 
@@ -155,29 +173,34 @@ def _phase(phase: Phase, at: int) -> dict[str, Any]:
         "index": at,
         "name": phase.name,
         "start": _stamp(_start(phase)),
-        **({"end": _stamp(phase.deadline)} if phase.deadline else {}),
+        **({"end": _stamp(phase.policy.deadline)} if phase.policy.deadline else {}),
         "tasks": [at],
-        "max_submissions": phase.max_submissions or 0,
-        "max_submissions_per_day": phase.max_daily or 0,
-        "execution_time_limit": math.ceil(phase.time_limit) + _SPARE,
+        "max_submissions": phase.policy.max_submissions or 0,
+        "max_submissions_per_day": phase.policy.max_daily or 0,
+        "execution_time_limit": math.ceil(phase.limits.seconds) + _SPARE,
         "starting_kit": "starting_kit.zip",
         # A run can print the hidden input, or write it as its output.
-        "hide_output": not phase.public_inputs,
-        "hide_prediction_output": not phase.public_inputs,
+        "hide_output": not phase.dataset.is_public,
+        "hide_prediction_output": not phase.dataset.is_public,
     }
 
 
 def _board(phase: Phase) -> dict[str, Any]:
-    rising = {name: scoring_program.METRICS[name].higher_is_better for name in phase.metrics}
+    rising = {name: METRICS[name].higher_is_better for name in phase.scorer.columns}
     columns = [
         {"index": at, "key": key, "title": key, "sorting": "desc" if up else "asc", "precision": 4}
-        for at, (key, up) in enumerate(({"score": phase.higher_is_better} | rising).items())
+        for at, (key, up) in enumerate(({"score": phase.scorer.higher_is_better} | rising).items())
     ]
-    return {"title": "Results", "key": "results", "submission_rule": _RULES[phase.counts], "columns": columns}
+    return {
+        "title": "Results",
+        "key": "results",
+        "submission_rule": _RULES[phase.policy.counts],
+        "columns": columns,
+    }
 
 
 def _start(phase: Phase) -> dt.datetime:
-    return phase.opens or _ALWAYS
+    return phase.policy.opens or _ALWAYS
 
 
 def _stamp(moment: dt.datetime) -> str:

@@ -1,10 +1,10 @@
 """Write an ordinary competition from a bundle, with the bundle's programs unchanged."""
 
-import datetime as dt
 import html
 import os
 import re
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,14 @@ import msgspec
 import tomli_w
 from msgspec import structs
 
-from harness import archive, competition, layout, sandbox
+from harness import archive, layout, sandbox
 from harness.codalab import needs, version1, version2
 from harness.codalab.bundle import CAPS, MANIFEST, Bundle, invalid, unzipping
-from harness.competition.tasks import Task
+from harness.competition.loading import load
 from harness.errors import UsageError
-from harness.run import programs
+from harness.execution import programs
+from harness.execution.programs import Task
+from harness.runners.codalab import label_refusal
 from harness.sandbox.values import GET_BUBBLEWRAP
 from harness.text import some
 
@@ -76,12 +78,11 @@ def _write(bundle: Bundle, environment: Settings) -> None:
     if bundle.left:
         bundle.note(f"Not carried over: {some(bundle.left, 40)}.")
     (bundle.draft / layout.SETTINGS).write_text(_toml(settings, environment), "utf-8")
-    loaded = competition.load(bundle.draft)
-    for one in loaded.phases:
-        _warn(bundle, one)
-    if ended := [
-        one.name for one in loaded.phases if one.deadline and one.deadline < dt.datetime.now(dt.UTC)
-    ]:
+    loaded = load(bundle.draft)
+    for phase in settings["phase"]:
+        _warn(bundle, phase)
+    ended = [one.name for one in loaded.phases if one.policy.due() < time.time()]
+    if ended:
         bundle.note(
             f"These phases have ended: {some(ended)}. harness check ZIP --phase P runs a zip all the same, "
             "unrecorded, and submit --received TIME records one."
@@ -123,14 +124,14 @@ def _complete(bundle: Bundle, phase: Settings, answers: set[str | None]) -> None
         for path in programs.files_under(str(bundle.draft / folder)).values()
     ]
     if size := sum(path.stat().st_size for path in given) // (100 * archive.MB):
-        phase["disk_limit"] = competition.Phase(name="any").disk_limit + 100 * size
+        phase["disk_limit"] = sandbox.Limits().disk_mb + 100 * size
 
 
-def _warn(bundle: Bundle, phase: competition.Phase) -> None:
-    for task in phase.tasks:
+def _warn(bundle: Bundle, phase: Settings) -> None:
+    for task in (task.under(bundle.draft) for task in phase["task"]):
         if task.meets_labels:
-            bundle.note(programs.label_refusal(phase, task))
-        if phase.platform == "codabench" and (files := programs.naming_app(task)):
+            bundle.note(label_refusal(phase["name"], task, bundle.draft / layout.SETTINGS))
+        if phase["platform"] == "codabench" and (files := programs.naming_app(task)):
             works = any(name == "bubblewrap" and state for name, state, _ in sandbox.survey())
             advice = "" if works else f" It does not work here. {GET_BUBBLEWRAP}"
             bundle.note(f"{files[0]} names /app, so it needs bubblewrap's private mounts.{advice}")

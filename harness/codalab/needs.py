@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 
-from harness.run import programs
-from harness.run.inside.source import syntax_hint
+from harness.execution import programs
+from harness.execution.inside.source import syntax_hint
 
 _PACKAGES = {
     "sklearn": "scikit-learn",

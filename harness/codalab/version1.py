@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from harness.codalab.bundle import Bundle, invalid, moment
-from harness.competition.tasks import Column, Task
+from harness.execution.programs import Task
+from harness.scorers.columns import Column
 
 Limit = Annotated[int, Meta(ge=0)]
 Settings = dict[str, Any]

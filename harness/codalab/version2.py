@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, structs
 
 from harness.codalab.bundle import Bundle, invalid, moment
-from harness.competition.tasks import Column, Task
+from harness.execution.programs import Task
+from harness.scorers.columns import Column
 
 Settings = dict[str, Any]
 Some = Annotated[list[Any], Meta(min_length=1)]

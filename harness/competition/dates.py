@@ -18,6 +18,10 @@ def zone_named(name: str | None) -> dt.tzinfo:
         raise UsageError(f"unknown timezone {name}. Use a name such as America/Los_Angeles.") from None
 
 
+def clock(instant: float, zone: str | None) -> str:
+    return dt.datetime.fromtimestamp(instant, zone_named(zone)).strftime("%Y-%m-%d %H:%M:%S %Z")
+
+
 def moment_of(value: object, zone: str | None, time_of_day: dt.time) -> dt.datetime:
     text = str(value).strip()
     try:

@@ -1,55 +1,74 @@
-"""The one path of a submission: intake, the queue, and recording."""
+"""The one path of a submission: intake, the scheduler, and recording."""
 
 import functools
-import os
 import threading
-from pathlib import Path
 
-import msgspec
+from msgspec import structs
 
 from harness.competition import Competition, Phase
-from harness.errors import UsageError
-from harness.run import score
-from harness.store import Store, queue, submissions
-from scoring_program import stratified_sample
+from harness.execution.fingerprints import fingerprint
+from harness.execution.local import Executor
+from harness.judge import private_rows
+from harness.scorers import AnswerKey
+from harness.store import Store, phases, queue, submissions
 
 
 class Judge:
     """A competition's present settings with its store. Opening one frees the work of dead processes."""
 
-    def __init__(self, competition: Competition, store: Store, sandbox: str = "auto") -> None:
-        self.competition, self.store, self.sandbox = competition, store, sandbox
-        self.hidden: tuple[str, ...] = (str(store.folder),)
-        self._scorers: dict[str, tuple[str, score.Scorer]] = {}
+    def __init__(
+        self, competition: Competition, store: Store, sandbox: str = "auto", executor: Executor | None = None
+    ) -> None:
+        self.competition = phases.bind(store, competition)
+        self.store, self.executor = store, executor or Executor()
+        self.setup = competition.setup(sandbox, store.folder)
+        self._keys: dict[str, tuple[str, AnswerKey]] = {}
         self._loading = threading.Lock()
         queue.recover(store)
+        if store.rows("SELECT 1 FROM phases WHERE NOT adopted"):
+            from harness.judge.format1 import adopt
 
-    def scorer(self, phase: Phase) -> tuple[str, score.Scorer]:
-        """The phase's scorer as its files stand now, and its fingerprint."""
-        fingerprint = score.fingerprint(phase)
+            adopt(store, self.competition)
+
+    def scorer_fingerprint(self, phase: Phase) -> str:
+        """Of the answers, the scorer and the private rows, as they stand now."""
+        split = private_rows.split_of(self.store, self.competition, phase)
+        return private_rows.scorer_fingerprint(self.store, phase, split)
+
+    def key(self, phase: Phase) -> tuple[str, AnswerKey]:
+        """The phase's answers as they stand now, with their fingerprint."""
+        present = self.scorer_fingerprint(phase)
         with self._loading:
-            if self._scorers.get(phase.name, [None])[0] != fingerprint:
-                scored = functools.partial(submissions.scored_output, self.store, phase.name)
-                bench = score.Bench(self.competition, self.sandbox, self.hidden, scored)
-                self._scorers[phase.name] = fingerprint, score.scorer(phase, self.private_rows(phase), bench)
-            return self._scorers[phase.name]
+            if phase.id not in self._keys or self._keys[phase.id][0] != present:
+                mask = functools.partial(private_rows.mask, self.store, phase)
+                context = structs.replace(
+                    phase.context(self.setup),
+                    earlier_output=functools.partial(submissions.scored_output, self.store, phase.id),
+                    private_rows=mask if phase.policy.private_fraction else None,
+                )
+                self._keys[phase.id] = present, phase.scorer.load(context)
+            return self._keys[phase.id]
 
-    def private_rows(self, phase: Phase) -> list[int]:
-        """Drawn once, in secret, and kept: a mended label moves no row.
+    def check(self, phase: Phase) -> int:
+        """Find a fault of the organiser's before any code runs. Returns the size that an output may have.
 
-        Phases on the same answers share the rows, or one's public score would tell of the other's private.
+        Data that has passed is not read again, so that a submit can load the answers while it runs.
         """
-        if not phase.private_fraction:
-            return []
-        key = score.ByLabels(phase).key
-        answers = os.path.relpath(Path(phase.data, phase.labels), self.competition.folder)
-        name = f"{answers} {len(key)} {phase.private_fraction}"
-        sql = "SELECT private_rows FROM splits WHERE name = ?"
-        if (kept := self.store.value(sql, name)) is None:
-            rows = stratified_sample(key.strata, phase.private_fraction, os.urandom(16).hex())
-            if not 0 < len(rows) < len(key):
-                raise UsageError(f"private_fraction leaves no public or no private rows of {len(key)}.")
-            with self.store.transaction():
-                self.store.rows("INSERT OR IGNORE INTO splits VALUES (?, ?)", name, msgspec.json.encode(rows))
-            kept = self.store.value(sql, name)
-        return msgspec.json.decode(kept, type=list[int])
+
+        def check_data() -> str:
+            key = self.key(phase)[1]
+            if phase.runs_code:
+                phase.dataset.check(key.labels)
+            return str(key.output_bytes)
+
+        phase.check(self.setup)
+        private_rows.check(self.competition, phase, self.store.cache)
+        inputs = phase.inputs_fingerprint(self.store.cache)
+        state = fingerprint(inputs, phase.dataset.inputs, phase.runs_code, self.scorer_fingerprint(phase))
+        return int(self.store.cache.get(state, check_data))
+
+    def prepare(self, chosen: tuple[Phase, ...]) -> None:
+        """Meet a fault of the set-up before anything is recorded."""
+        self.executor.prepare(self.setup)
+        for phase in chosen:
+            self.check(phase)

@@ -1,82 +1,83 @@
 """Accept first, run later: check a zip, sync it to disk, and record its receipt in one transaction."""
 
-import hashlib
 import math
 import time
-from collections.abc import Iterator, Sequence
-from typing import IO, NamedTuple
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO
 
 from msgspec import Struct, structs
 
-from harness import archive
-from harness.competition import Phase
+from harness import archive, layout
+from harness.competition import Competition, Phase
+from harness.errors import Rejected, UsageError
 from harness.judge import Judge
-from harness.judge.leaks import carried_labels
-from harness.judge.rules import Rules
+from harness.judge.record import PhaseRecord
+from harness.scorers.leaks import TABLE_FILES
 from harness.store import Store, people, queue, submissions
 from harness.store.submissions import Submission
+from harness.text import some
 
 MOST_LONE_REPORTS = 10  # for a team in a phase
+_UNDATED = (
+    "The deadline has passed, and the time of this zip is unknown. "
+    "Give it with --received or --manifest, so that nobody becomes late by an import."
+)
 
 
-class Handin(Struct, frozen=True):
+class Upload(Struct, frozen=True, kw_only=True):
     """Who hands in what, and when."""
 
     phase: Phase
     team: str
     filename: str
+    open: Callable[[], IO[bytes]]
     student: str | None = None
     nickname: str | None = None  # for a new team; never a name that may be a student's id
     received: float | None = None  # None for now
-    undated: bool = False  # it was handed in elsewhere, at a time that we do not know
     dated: bool = False  # the organiser gave its time
+    undated: bool = False  # it was handed in elsewhere, at a time that we do not know
 
 
-class Receipt(NamedTuple):
-    id: int
-    repeated: bool = False  # the same bytes were accepted before
+def phase_for(
+    competition: Competition,
+    filename: str,
+    named: str | None,
+    is_open: Callable[[Phase], bool] = lambda _: True,
+) -> Phase | None:
+    """The phase that was named; else the one in the file's name; else the only open one."""
+    names = [named] if named else layout.split_name(Path(filename).stem, competition.spellings)[0]
+    found = [competition.phase(name) for name in names]
+    found = found or [one for one in competition.phases if len(competition.phases) == 1 or is_open(one)]
+    return found[0] if len(found) == 1 else None
 
 
-def accept(judge: Judge, handin: Handin, upload: IO[bytes]) -> Receipt:
-    """When this returns, the submission is queued or rejected, and nothing can lose it."""
-    store, phase = judge.store, handin.phase
-    received = time.time() if handin.received is None else handin.received
-    with store.draft() as draft:
-        digest, size = hashlib.sha256(), 0
-        while size <= phase.upload_limit * archive.MB and (block := upload.read(archive.MB)):
-            digest.update(block)
-            size += draft.write(block)
-        who = (phase.name, handin.team, handin.student, people.tidy(handin.filename)[:255])
-        new = Submission(0, *who, digest.hexdigest(), received, "", "", None, "attempt", "queued", "", "")
+def in_doubt(competition: Competition, filename: str) -> UsageError:
+    return UsageError(f"Which phase is {filename} for? Give --phase: {some(competition.spellings)}.")
+
+
+def accept(judge: Judge, upload: Upload) -> tuple[int, bool]:
+    """The submission's id, and whether it is a repeat that has its result or its place already.
+
+    When this returns, the submission is queued or rejected, and nothing can lose it.
+    """
+    store, phase = judge.store, upload.phase
+    received = time.time() if upload.received is None else upload.received
+    most = phase.caps.upload_limit * archive.MB
+    with upload.open() as source, store.files.draft(source, most) as (draft, digest):
+        filename = people.tidy(upload.filename)[:255]
+        new = Submission(0, phase.id, upload.team, upload.student, filename, digest, received)
         new = _inspected(judge, phase, new, draft)
-        # The slow sync comes before the transaction where it can, so that uploads do not wait for each other.
-        if kept := _is_kept(_decide(judge, handin, new)[0]):
-            store.keep(draft, new.zip)
+        # The slow sync comes before the transaction where it can, so that uploads need not wait.
+        kept = _is_kept(_decide(PhaseRecord(judge, phase), upload, new))
+        if kept:
+            store.files.keep_zip(draft, digest)
         with store.transaction():
-            submission, repeated = _decide(judge, handin, new)
-            if _is_kept(submission) and not kept:
-                store.keep(draft, new.zip)
-            earlier = submissions.arrivals(store, phase.name, handin.team)
-            sent = None if handin.dated else _in_order(received, [sent for *_, sent in earlier if sent])
-            if submission.id and submission.verdict != "rejected":
-                # A retry, or a batch that is given again, says nothing new.
-                is_retry = not handin.dated and earlier[-1][0] == submission.id
-                is_known = handin.undated or is_retry or received == submission.received
-                if not is_known and Rules(judge, phase).is_open(handin.team, received):
-                    submissions.add_repeat(store, submission.id, received, sent)
-            if repeated:
-                return Receipt(submission.id, True)
-            people.enrol(store, handin.team, handin.nickname)
-            id = submission.id or submissions.add(store, submission, sent)
-            if submission.verdict == "queued":
-                enqueue(store, id)
-            return Receipt(id)
-
-
-def _in_order(received: float, earlier: Sequence[float]) -> float:
-    """If the clock has stepped back behind an earlier upload, this one still comes after it."""
-    last = max(earlier, default=0)
-    return math.nextafter(last, math.inf) if time.time() <= last else received
+            record = PhaseRecord(judge, phase)
+            decided = _decide(record, upload, new)
+            if _is_kept(decided) and not kept:
+                store.files.keep_zip(draft, digest)
+            return _record(record, upload, decided, received)
 
 
 def enqueue(store: Store, id: int) -> None:
@@ -84,78 +85,81 @@ def enqueue(store: Store, id: int) -> None:
     queue.add(store, id)
 
 
-def turns(judge: Judge, handins: Sequence[Handin]) -> Iterator[Iterator[int]]:
-    """A batch's places, in turns. Accept each as it is given, and finish a turn's runs before the next.
-
-    Waiting work holds an attempt. So what a team would be refused is put off until its other work has run.
-    """
-    waiting = list(range(len(handins)))
-
-    def turn(places: list[int]) -> Iterator[int]:
-        busy = set()
-        for at in places:
-            phase, team, received = handins[at].phase, handins[at].team, handins[at].received
-            if (phase.name, team) in busy and Rules(judge, phase).refusal(team, received or time.time()):
-                waiting.append(at)
-            else:
-                busy.add((phase.name, team))
-                yield at
-
-    while places := waiting[:]:
-        waiting.clear()
-        yield turn(places)
-
-
 def _is_kept(submission: Submission) -> bool:
     """Bytes that are of no use are not kept, so that refused uploads cannot fill the disk."""
-    return submission.verdict != "rejected" or bool(submission.report)
+    return submission.verdict != "rejected" or bool(submission.report or submission.run)
 
 
 def _inspected(judge: Judge, phase: Phase, new: Submission, draft: IO[bytes]) -> Submission:
+    report = phase.policy.report
     try:
         zipped = archive.listed(draft, phase.caps)
-        new = structs.replace(new, report=zipped.report(phase.report) if phase.report else None)
-        notices = zipped.notices(zipped.locate(phase.entries)[1], phase.report)
-        flags = carried_labels(phase, judge.scorer(phase)[1], zipped)
-    except archive.Rejected as error:
+        new = structs.replace(new, report=zipped.report(report) if report else None)
+        notices = zipped.notices(phase.match(zipped)[1], report)
+        has_tables = any(name.lower().endswith(TABLE_FILES) for name in zipped.members)
+        flags = judge.key(phase)[1].leaks(zipped) if has_tables and not phase.takes_uploads else []
+    except Rejected as error:
         return _rejected(new, str(error))
     return structs.replace(new, notices="\n".join(notices), flags="\n".join(flags))
 
 
-def _decide(judge: Judge, handin: Handin, new: Submission) -> tuple[Submission, bool]:
-    """The row to record, with an id if it is there already, and whether it stands as it is."""
-    same = submissions.find(judge.store, phase=new.phase, team=new.team, zip=new.zip)
-    for earlier in same:
-        if earlier.verdict not in ("rejected", "harness_error"):
-            return earlier, True
-    # Work that we failed on keeps the time at which it first came.
-    retried = next((earlier for earlier in same if earlier.verdict == "harness_error"), None)
-    rules = Rules(judge, handin.phase)
-    is_undated = handin.undated and not retried and rules.days_late(new.team, new.received)
-    if new.verdict == "rejected":
-        refusal: str | None = new.message
-    elif is_undated:
-        refusal = (
-            "The deadline has passed, and the time of this zip is unknown. "
-            "Give it with --received or --manifest, so that nobody becomes late by an import."
-        )
+def _decide(record: PhaseRecord, upload: Upload, new: Submission) -> Submission:
+    """The row to record, with an id if it is there already. Work that is to run is `queued`."""
+    store = record.store
+    new = structs.replace(new, team=people.team_named(store, new.team))
+    same = submissions.find(store, phase=new.phase, team=new.team, zip=new.zip)
+    taken = [one for one in same if one.verdict != "rejected" or one.cost != "nothing"]
+    earlier = min(taken, key=lambda one: one.verdict == "harness_error", default=None)
+    if earlier and earlier.verdict != "harness_error":
+        is_unpaid_failure = earlier.verdict != "scored" and earlier.cost != "attempt"
+        if not (is_unpaid_failure and record.may_do_better(earlier)):
+            return earlier
+    # Work that runs again keeps the time at which it first came.
+    is_undated = upload.undated and not earlier and record.days_late(new.team, new.received)
+    if new.verdict == "rejected" or is_undated:
+        refusal: str | None = new.message or _UNDATED
     else:
-        refusal = rules.refusal(new.team, (retried or new).received)
+        refusal = record.refusal(new.team, (earlier or new).received, but=(earlier or new).id)
     if not refusal:
-        return structs.replace(retried or new, verdict="queued"), False
+        return structs.replace(earlier or new, verdict="queued", run=None)
     # A report may come alone, or after the last attempt. It counts if it came in time.
-    reports = (
-        submissions.find(judge.store, phase=new.phase, team=new.team, verdict="rejected")
-        if new.report
-        else []
-    )
-    is_timely = rules.is_open(new.team, new.received) and not is_undated
-    if new.report and is_timely and sum(bool(one.report) for one in reports) < MOST_LONE_REPORTS:
+    if new.report and not is_undated and _takes_report(record, new):
         new = structs.replace(new, notices=f"{new.report} is kept as the report.")
     else:
         new = structs.replace(new, notices="", report=None)
-    id = next((one.id for one in same if one.message == refusal and (one.report or not new.report)), 0)
-    return structs.replace(_rejected(new, refusal), id=id), False
+    alike = [one.id for one in same if one.message == refusal and (one.report or not new.report)]
+    return structs.replace(_rejected(new, refusal), id=min(alike, default=0))
+
+
+def _takes_report(record: PhaseRecord, new: Submission) -> bool:
+    refused = submissions.find(record.store, phase=new.phase, team=new.team, verdict="rejected")
+    lone = sum(bool(one.report) for one in refused)
+    return lone < MOST_LONE_REPORTS and not record.closed(new.team, new.received)
+
+
+def _record(record: PhaseRecord, upload: Upload, decided: Submission, received: float) -> tuple[int, bool]:
+    store = record.store
+    people.enrol(store, decided.team, upload.nickname)
+    arrivals = submissions.arrivals(store, decided.phase, decided.team)
+    last = max((sent for *_, sent in arrivals if sent), default=0)
+    # If the clock has stepped back behind an earlier upload, this one still comes after it.
+    sent = math.nextafter(last, math.inf) if time.time() <= last else received
+    id = decided.id or submissions.add(store, decided, None if upload.dated else sent)
+    if decided.id and arrivals and decided.verdict != "rejected":
+        # A retry, or a batch that is given again, says nothing new.
+        is_retry = not upload.dated and arrivals[-1][0] == id
+        is_known = upload.undated or is_retry or received == decided.received
+        if not (is_known or record.closed(decided.team, received)):
+            submissions.add_repeat(store, id, received, None if upload.dated else sent)
+    if decided.id and queue.holds(store, id):
+        return id, True
+    if decided.verdict == "queued":
+        enqueue(store, id)
+    elif record.may_do_better(decided):  # it has been paid for
+        queue.add(store, id, free=True)
+    else:
+        return id, bool(decided.run)
+    return id, False
 
 
 def _rejected(new: Submission, cause: str) -> Submission:

@@ -1,21 +1,31 @@
-"""Run programs that nobody has read. docs/containment.md lists the promises and their mechanisms."""
+"""Run programs that nobody has read. docs/containment.md lists the promises."""
 
-from harness.sandbox.cancelling import cancel
 from harness.sandbox.choice import choose, survey
 from harness.sandbox.cores import capacity
 from harness.sandbox.folders import remove_tree, scratch
+from harness.sandbox.interface import Sandbox
 from harness.sandbox.running import run
-from harness.sandbox.values import Cancelled, Limits, Mount, Process, Result, SandboxError, Unavailable
+from harness.sandbox.values import (
+    Cancelled,
+    Limit,
+    Limits,
+    Mount,
+    Process,
+    Result,
+    SandboxError,
+    Unavailable,
+)
 
 __all__ = [
     "Cancelled",
+    "Limit",
     "Limits",
     "Mount",
     "Process",
     "Result",
+    "Sandbox",
     "SandboxError",
     "Unavailable",
-    "cancel",
     "capacity",
     "choose",
     "remove_tree",

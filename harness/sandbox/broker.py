@@ -1,7 +1,7 @@
-"""Answer the system calls that Landlock cannot judge, or would refuse to an honest program.
+"""Answer the system calls that Landlock cannot judge, or would refuse to honest code.
 
-A run can change a path after we have read it. So we act ourselves on what we checked, and let a call go on
-only where Landlock still judges it or where its arguments are plain numbers.
+A run can change a path after we have read it. So we act ourselves on what we checked, and
+let a call go on only where Landlock still judges it or its arguments are plain numbers.
 """
 
 import errno
@@ -15,9 +15,10 @@ from contextlib import ExitStack, suppress
 from harness.sandbox import kernel, seccomp, view
 
 RECEIVE, SEND, STILL_VALID, ADD_FD = 0xC0502100, 0xC0182101, 0x40082102, 0x40182103
-AT_FDCWD, AT_SYMLINK_FOLLOW, RENAME_NOREPLACE, RENAME_EXCHANGE = -100, 0x400, 1, 2
+AT_FDCWD, AT_SYMLINK_FOLLOW = -100, 0x400
+RENAME_FLAGS = (0, 1, 2)  # None, NOREPLACE and EXCHANGE. WHITEOUT would make a device.
 SHM = "/dev/shm/"
-CALLS = f"{seccomp.SIGNALS} {seccomp.CHMOD} {seccomp.LINKS} {seccomp.RENAMES} truncate open openat"
+CALLS = " ".join(rule.calls for rule in seccomp.LANDLOCK_1 if rule.action == seccomp.ASK)
 
 
 def _int(word: int) -> int:
@@ -32,11 +33,12 @@ class Broker:
     def answer(self) -> bool:
         poller = select.poll()
         poller.register(self.listener, select.POLLIN)
-        if not (events := poller.poll(0)) or not events[0][1] & select.POLLIN:
+        events = poller.poll(0)
+        if not events or not events[0][1] & select.POLLIN:
             return not events  # On a hang-up, receiving would block for ever.
         with suppress(OSError):  # The caller may die at any moment.
-            fcntl.ioctl(self.listener, RECEIVE, question := bytearray(80))
-            self.id, self.pid, _, number, _, _, *arguments = struct.unpack("QIIiIQ6Q", question)
+            question = fcntl.ioctl(self.listener, RECEIVE, bytes(80))
+            self.id, self.pid, number, *arguments = struct.unpack("QI4xi12x6Q", question)
             name = next(name for name in CALLS.split() if kernel.number(name) == number)
             try:
                 value, error = self._decide(name, arguments), 0
@@ -44,7 +46,8 @@ class Broker:
                 value, error = 0, refusal.errno or errno.EPERM
             except OverflowError:
                 value, error = 0, errno.EINVAL
-            fcntl.ioctl(self.listener, SEND, struct.pack("QqiI", self.id, value or 0, -error, value is None))
+            reply = struct.pack("QqiI", self.id, value or 0, -error, value is None)
+            fcntl.ioctl(self.listener, SEND, reply)
         return True
 
     def _decide(self, name: str, arguments: list[int]) -> int | None:
@@ -68,19 +71,20 @@ class Broker:
     def _path(self, folder: int, address: int) -> str:
         """Our name for what the caller names from its descriptor `folder`."""
         base = "cwd" if _int(folder) == AT_FDCWD else f"fd/{_int(folder)}"
-        path = self._text(address).replace("/proc/self/", f"/proc/{self.pid}/")  # glibc's lchmod
+        # glibc's lchmod goes through /proc/self.
+        path = self._text(address).replace("/proc/self/", f"/proc/{self.pid}/")
         return os.path.join(f"/proc/{self.pid}/{base}", path)
 
     def _move(self, name: str, arguments: list[int]) -> int | None:
-        """Rename or link from one of the run's folders to another. Landlock judges all else."""
+        """Rename or link between the run's own folders. Landlock judges all else."""
         linking = name.startswith("link")
         flags = 0 if name == "renameat" else _int(arguments[4])
         old, new = self._private(arguments[1]), self._private(arguments[3])
         if linking and old and new:
             os.link(old, new)
             return 0
-        if flags not in ((0, AT_SYMLINK_FOLLOW) if linking else (0, RENAME_NOREPLACE, RENAME_EXCHANGE)):
-            return None  # RENAME_WHITEOUT would make a device.
+        if flags not in ((0, AT_SYMLINK_FOLLOW) if linking else RENAME_FLAGS):
+            return None
         with ExitStack() as pins:
             try:
                 old, new = self._path(*arguments[:2]), self._path(*arguments[2:4])
@@ -94,20 +98,21 @@ class Broker:
             except OSError:
                 return None
             call = "linkat" if linking else "renameat2"
-            return kernel.call(call, AT_FDCWD, os.fsencode(old), AT_FDCWD, os.fsencode(new), flags)
+            source, target = os.fsencode(old), os.fsencode(new)
+            return kernel.call(call, AT_FDCWD, source, AT_FDCWD, target, flags)
 
     def _pin_folder(self, pins: ExitStack, path: str) -> str:
-        """The same entry by way of its checked folder. Neither call follows a link in the last part."""
+        """The same entry through its checked folder. The last part is never followed."""
         folder = os.path.dirname(path.rstrip("/"))
-        return pins.enter_context(view.pinned(folder, self.writable)) + "/" + path[len(folder) :]
+        pinned = pins.enter_context(view.pinned(folder, self.writable))
+        return f"{pinned}/{path.removeprefix(folder)}"
 
     def _text(self, address: int) -> str:
-        memory = os.open(f"/proc/{self.pid}/mem", os.O_RDONLY)
-        try:
-            fcntl.ioctl(self.listener, STILL_VALID, struct.pack("Q", self.id))  # The pid was not reused.
-            return os.fsdecode(os.pread(memory, 4096, address).partition(b"\0")[0])
-        finally:
-            os.close(memory)
+        with open(f"/proc/{self.pid}/mem", "rb", buffering=0) as memory:
+            # Fails if the caller has died, as its pid may have been reused.
+            fcntl.ioctl(self.listener, STILL_VALID, struct.pack("Q", self.id))
+            data = os.pread(memory.fileno(), 4096, address)
+        return os.fsdecode(data.partition(b"\0")[0])
 
     def _change(self, name: str, path: str, value: int) -> int:
         """chmod or truncate, only inside the run's writable mounts."""
@@ -121,22 +126,26 @@ class Broker:
     def _private(self, address: int) -> str | None:
         with suppress(OSError):
             path = self._text(address)
-            if path.startswith(SHM) and "/" not in (name := path.removeprefix(SHM)):
+            name = path.removeprefix(SHM)
+            if path.startswith(SHM) and "/" not in name:
                 return f"{self.shm}/{name}"
         return None
 
     def _shared_memory(self, name: str, arguments: list[int]) -> int | None:
-        """Semaphores and shared memory are files in /dev/shm, which all runs would share. Give each run
-        its own, in a folder that only we can reach and so holds nothing but plain files."""
-        if not (path := self._private(arguments[0])):
+        """Semaphores and shared memory are files in /dev/shm, which all runs would share.
+
+        Each run gets its own, in a folder that only we can reach, so it has only plain files.
+        """
+        path = self._private(arguments[0])
+        if not path:
             return None
         if name.startswith("unlink"):
             os.unlink(path)
-        else:
-            fd = os.open(path, os.O_RDWR | arguments[1] & (os.O_CREAT | os.O_EXCL | os.O_TRUNC), 0o600)
-            try:
-                request = bytearray(struct.pack("QIIII", self.id, 0, fd, 0, arguments[1] & os.O_CLOEXEC))
-                return int(fcntl.ioctl(self.listener, ADD_FD, request))
-            finally:
-                os.close(fd)
-        return 0
+            return 0
+        flags = arguments[1]
+        fd = os.open(path, os.O_RDWR | flags & (os.O_CREAT | os.O_EXCL | os.O_TRUNC), 0o600)
+        try:
+            request = struct.pack("QIIII", self.id, 0, fd, 0, flags & os.O_CLOEXEC)
+            return int(fcntl.ioctl(self.listener, ADD_FD, bytearray(request)))
+        finally:
+            os.close(fd)

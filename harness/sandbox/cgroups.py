@@ -1,7 +1,6 @@
-"""Hard caps on memory and processes, where this process may make cgroups below its own."""
+"""Hard caps on memory and processes, where this process may make cgroups."""
 
 import os
-import re
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,10 +21,10 @@ def read(path: str) -> str:
         return file.read().decode(errors="replace")
 
 
-def counter(path: str, name: str) -> int:
-    """The number on the line that starts with `name`, or 0. A run chooses the text of other lines."""
-    found = re.search(rf"^{name}\s+(\d+)", read(path), re.MULTILINE)
-    return int(found[1]) if found else 0
+def counter(path: str, label: str) -> int:
+    """The number on the line that starts with `label`, or 0. A run can word other lines."""
+    rest = f"\n{read(path)}".partition(f"\n{label}")[2]
+    return int(rest.split()[0]) if rest else 0
 
 
 def _write(path: str, value: object) -> None:
@@ -43,48 +42,50 @@ class Cgroup(Struct, frozen=True):
     def version(self) -> int:
         return 2 if self.memory == self.pids else 1
 
+    def file(self, in_version_1: str, in_version_2: str) -> str:
+        name = in_version_1 if self.version == 1 else in_version_2
+        return f"{self.memory}/memory.{name}"
+
     def enter(self) -> None:
-        """Version 1 takes one thread, and so its children, without the stall of moving a process."""
+        """Version 1 takes one thread, without the stall of moving a whole process."""
         if self.version == 1:
             _write(f"{self.memory}/tasks", 0)
             _write(f"{self.pids}/tasks", 0)
 
     def cap(self, memory_mb: int, processes: int, members: Iterable[int]) -> None:
         _write(f"{self.pids}/pids.max", min(processes, 1 << 22))
-        if self.version == 1:
-            memory, swap = "memory.limit_in_bytes", ("memory.memsw.limit_in_bytes", memory_mb * MB)
-        else:
-            memory, swap = "memory.max", ("memory.swap.max", 0)
+        if self.version == 2:
             for pid in members:
                 _write(f"{self.memory}/cgroup.procs", pid)
-        _write(f"{self.memory}/{memory}", memory_mb * MB)
+        _write(self.file("limit_in_bytes", "max"), memory_mb * MB)
         try:
-            _write(f"{self.memory}/{swap[0]}", swap[1])
+            # Version 1 caps the sum of memory and swap.
+            swap = memory_mb * MB if self.version == 1 else 0
+            _write(self.file("memsw.limit_in_bytes", "swap.max"), swap)
         except FileNotFoundError:  # The kernel does not count swap.
             if self.version == 1:
                 _write(f"{self.memory}/memory.swappiness", 0)
 
     def peak(self) -> int:
-        name = "memory.max_usage_in_bytes" if self.version == 1 else "memory.peak"
         with suppress(FileNotFoundError):
-            return int(read(f"{self.memory}/{name}"))
+            return int(read(self.file("max_usage_in_bytes", "peak")))
         return 0
 
     def oom_kills(self) -> int:
         """By this cap or by the machine."""
-        return counter(f"{self.memory}/memory.{'oom_control' if self.version == 1 else 'events'}", "oom_kill")
+        return counter(self.file("oom_control", "events"), "oom_kill ")
 
     def exceeded(self, memory_mb: int) -> Limit | None:
         if self.oom_kills():
-            if self.version == 2 and counter(f"{self.memory}/memory.events", "oom"):
+            if self.version == 2 and counter(f"{self.memory}/memory.events", "oom "):
                 return "memory"
             if self.version == 1 and self.peak() >= (memory_mb - 4) * MB:
                 return "memory"
-        return "processes" if counter(f"{self.pids}/pids.events", "max") else None
+        return "processes" if counter(f"{self.pids}/pids.events", "max ") else None
 
 
 def _delegate(own: str) -> None:
-    """Version 2 hands controllers down only from a cgroup with no process, so step into a leaf."""
+    """Version 2 hands controllers down only from an empty cgroup, so step into a leaf."""
     if not {"memory", "pids"} <= set(read(f"{own}/cgroup.subtree_control").split()):
         offered = {"memory", "pids"} <= set(read(f"{own}/cgroup.controllers").split())
         if not offered or read(f"{own}/cgroup.procs").split() != [str(os.getpid())]:
@@ -105,10 +106,10 @@ def memory_caps() -> list[int]:
     """Those on this process itself, as in a container or a cluster job."""
     caps = []
     with suppress(OSError, KeyError):
-        folder = (own := _own()).memory
+        folder, name = os.path.split(_own().file("limit_in_bytes", "max"))
         while folder.startswith(MOUNT):
             with suppress(OSError, ValueError):
-                caps.append(int(read(f"{folder}/memory.{'limit_in_bytes' if own.version == 1 else 'max'}")))
+                caps.append(int(read(f"{folder}/{name}")))
             folder = os.path.dirname(folder)
     return caps
 
@@ -133,5 +134,6 @@ def fresh() -> Iterator[Cgroup | None]:
         yield None
         return
     with ExitStack() as stack:
-        made = {path: stack.enter_context(folders.owned(path, os.rmdir)) for path in {own.memory, own.pids}}
+        paths = {own.memory, own.pids}
+        made = {path: stack.enter_context(folders.owned(path, os.rmdir)) for path in paths}
         yield Cgroup(made[own.memory], made[own.pids])

@@ -1,30 +1,35 @@
-"""One process of a run, with its process group and its log, from its start until no descendant is left."""
+"""One process of a run, with its group and its log, until no descendant is left."""
 
+import _socket  # Importing socket would take 2 ms of every start.
 import fcntl
 import gc
 import os
+import resource
 import signal
-import socket
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, Self
 
-from harness.sandbox.values import SandboxError
+from harness.sandbox import cgroups, cores
+from harness.sandbox.values import MB, Limits, SandboxError
 
-# A shell inside the finished sandbox says so, waits for our word, and becomes the program. So a failed
-# set-up never looks like the program's failure, and if we die first the shell reads the end of its input.
+# A shell inside the finished sandbox says so, waits for our word, and becomes the program.
+# So a failed set-up never looks like the program's failure, and if we die first the shell
+# reads the end of its input.
 GATE = 'echo ready && read -r _ && exec "$@"'
 CONTROL_BYTES = 8192
+RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 _lifelines: set[int] = set()
 _starting = threading.Lock()
 
 
 def _drop_lifelines() -> None:
-    """A fork of the harness that kept these open would keep the runs alive after the harness died."""
+    """A fork of the harness that kept these open would keep a dead harness's runs alive."""
     while _lifelines:
         os.close(_lifelines.pop())
 
@@ -33,8 +38,11 @@ os.register_at_fork(after_in_child=_drop_lifelines)
 
 
 def in_thread(work: Callable[[], None]) -> None:
-    """Affinity, Landlock, seccomp, capabilities and version 1 cgroups belong to a thread and pass to its
-    children. So a throw-away thread confines itself and spawns, and no launcher program is needed."""
+    """Do the work in a throw-away thread, which may confine itself and then spawn.
+
+    Affinity, Landlock, seccomp, capabilities and version 1 cgroups belong to a thread and
+    pass to its children. So no launcher program is needed.
+    """
     errors: list[BaseException] = []
     done = threading.Event()
 
@@ -47,9 +55,10 @@ def in_thread(work: Callable[[], None]) -> None:
 
     with _starting:
         collecting = gc.isenabled()
-        gc.disable()  # Or the harness's finalizers could run in the confined thread, and fail or hang.
+        gc.disable()  # Or our finalizers could run confined, and fail or hang.
         try:
-            (thread := threading.Thread(target=attempt)).start()
+            thread = threading.Thread(target=attempt)
+            thread.start()
             try:
                 done.wait()
             finally:
@@ -57,11 +66,36 @@ def in_thread(work: Callable[[], None]) -> None:
         finally:
             if collecting:
                 gc.enable()
-    # While the kernel still has the thread, a run in its Landlock domain could reach our pipes through it.
+    # While the kernel still has the thread, a run in its Landlock domain could reach our
+    # pipes through it.
     while os.path.exists(f"/proc/self/task/{thread.native_id}"):
         time.sleep(0.00005)
     if errors:
         raise errors[0]
+
+
+def stack_ulimit(limits: Limits) -> str:
+    """A shell command that lets the stack grow to the memory limit.
+
+    glibc reserves as much for every thread, and only 2 MB if there is no limit. So the
+    limit is a number, small enough for the kernel to grant to each of the run's threads.
+    """
+    memory = cores.physical_memory()
+    address_space = resource.getrlimit(resource.RLIMIT_AS)[0]
+    if address_space == resource.RLIM_INFINITY:
+        address_space = 1 << 47
+    with suppress(OSError):
+        # With strict overcommit, reserving counts as using.
+        if cgroups.read("/proc/sys/vm/overcommit_memory").strip() == "2":
+            address_space = min(address_space, memory // 2)
+    per_thread = address_space // 2 // max(1, limits.processes)
+    size = min(limits.memory_mb * MB, memory // 2, per_thread)
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if hard != resource.RLIM_INFINITY:
+        size = min(size, hard)
+    if soft == resource.RLIM_INFINITY or size <= soft:
+        return ""
+    return f"ulimit -S -s {size // 4096 * 4}; "
 
 
 class Log:
@@ -72,7 +106,8 @@ class Log:
 
     def add(self, data: bytes) -> None:
         self.kept += data
-        if (extra := len(self.kept) - 2 * self.half) > 0:
+        extra = len(self.kept) - 2 * self.half
+        if extra > 0:
             del self.kept[self.half : self.half + extra]
             self.cut += extra
 
@@ -84,15 +119,18 @@ class Log:
 class Child:
     def __init__(self, log_size: int, ulimits: str = "", control: bool = False) -> None:
         self.log = Log(log_size)
-        self.script = ulimits + GATE if control else f"{ulimits}{GATE} </dev/null"
-        self.group = 0
+        gate = GATE if control else f"{GATE} </dev/null"
+        self.script = f"{{ {ulimits}:; }} 2>/dev/null; {gate}"
+        self.group = self.peak_rss = 0
         self.status: int | None = None
-        self.peak_rss = 0
         self.pid = self.output = -1
-        self.prompt = False  # Whether a descriptor tells of its exit.
+        self.has_pidfd = False
         self.fds: list[int] = []
-        # What to call when a descriptor is readable; False means that it has no more to give.
+        # What to call when a descriptor is readable. False means that it is spent.
         self.readers: dict[int, Callable[[], bool]] = {}
+
+    def __enter__(self) -> Self:
+        return self
 
     def keep(self, fd: int) -> int:
         self.fds.append(fd)
@@ -101,13 +139,19 @@ class Child:
     def spawn(self, wrapper: Sequence[str], argv: Sequence[str], **options: Any) -> None:
         """Start the gate, in a session of its own unless `group` has been set."""
         # Not a pipe, which a run could open again through /proc, at either end.
-        stdin, self.gate = (end.detach() for end in socket.socketpair())
+        stdin, self.gate = (end.detach() for end in _socket.socketpair())
         self.output, stdout = os.pipe()
         self.fds += [self.gate, self.output]
         options |= {"process_group": self.group} if self.group else {"start_new_session": True}
         try:
             command = [*wrapper, "/bin/sh", "-c", self.script, "sh", *argv]
-            process = subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stdout, **options)
+            process = subprocess.Popen(
+                command,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stdout,
+                **options,
+            )
         finally:
             os.close(stdin)
             os.close(stdout)
@@ -118,19 +162,21 @@ class Child:
     def await_ready(self) -> None:
         said = b""
         while not said.endswith(b"ready\n"):
-            if not (data := os.read(self.output, 4096)):
-                raise SandboxError(f"The sandbox did not start: {said.decode(errors='replace').strip()}")
+            data = os.read(self.output, 4096)
+            if not data:
+                reason = said.decode(errors="replace").strip()
+                raise SandboxError(f"The sandbox did not start: {reason}")
             said += data
         os.set_blocking(self.output, False)
         self.readers[self.output] = self._read
-        with suppress(AttributeError, OSError):  # Without pidfds, the caller looks more often.
+        with suppress(AttributeError, OSError):  # Without one, the caller looks more often.
             self.readers[self.keep(os.pidfd_open(self.pid))] = lambda: False
-            self.prompt = True
+            self.has_pidfd = True
 
     def release(self) -> None:
         """Tie the group's life to ours, and let the program start."""
         if hasattr(fcntl, "F_SETSIG"):
-            # We hold both ends. Whichever the kernel closes first, the other sends its signal.
+            # We hold both ends. Whichever closes first, the other sends its signal.
             for end in os.pipe():
                 _lifelines.add(self.keep(end))
                 fcntl.fcntl(end, fcntl.F_SETOWN, -self.group)
@@ -142,9 +188,13 @@ class Child:
         """What the program sent on its input. Call it once the program has ended."""
         # Closing frees the files that it sent along, which could keep the disk full.
         self.fds.remove(self.gate)
-        with socket.socket(fileno=self.gate) as gate, suppress(OSError):
-            return gate.recv(CONTROL_BYTES, socket.MSG_DONTWAIT)
-        return b""
+        os.set_blocking(self.gate, False)
+        try:
+            return os.read(self.gate, CONTROL_BYTES)
+        except OSError:
+            return b""
+        finally:
+            os.close(self.gate)
 
     def _read(self) -> bool:
         with suppress(BlockingIOError):
@@ -156,13 +206,13 @@ class Child:
     def _reap(self, which: int, flags: int) -> int:
         pid, status, usage = os.wait4(which, flags)
         if pid:
-            self.peak_rss = max(self.peak_rss, usage.ru_maxrss)
+            self.peak_rss = max(self.peak_rss, usage.ru_maxrss * RSS_UNIT)
             if pid == self.pid:
                 self.status = os.waitstatus_to_exitcode(status)
         return pid
 
     def running(self) -> bool:
-        """Reap what has ended, orphans too. When the program itself has ended, end its descendants."""
+        """Reap what has ended, orphans too. When the program has ended, end the rest."""
         while self.status is None and self._reap(-self.group, os.WNOHANG):
             pass
         if self.status is not None:
@@ -171,7 +221,8 @@ class Child:
 
     def finish(self) -> None:
         if self.group:
-            with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of zombies.
+            # macOS refuses to signal a group of zombies.
+            with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.group, signal.SIGKILL)
             with suppress(ChildProcessError):
                 while True:
@@ -181,7 +232,7 @@ class Child:
                 self._read()
             self.readers.clear()
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self.finish()
         _lifelines.difference_update(self.fds)
         while self.fds:

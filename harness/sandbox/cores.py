@@ -25,7 +25,8 @@ def physical_memory() -> int:
 def capacity(limits: Limits) -> int:
     """How many such runs fit side by side."""
     memory = min([physical_memory(), *cgroups.memory_caps()])
-    return max(1, min(len(usable()) // max(1, limits.cores), memory // (limits.memory_mb * MB)))
+    by_cores = len(usable()) // max(1, limits.cores)
+    return max(1, min(by_cores, memory // (limits.memory_mb * MB)))
 
 
 def _lock_path(core: int, part: str = "") -> str:
@@ -38,8 +39,8 @@ def _lock_path(core: int, part: str = "") -> str:
 
 
 @contextmanager
-def _first_in_line(path: str, check: Callable[[], None]) -> Iterator[None]:
-    """The kernel queues those who wait for a lock. That wait cannot be cancelled, so a thread does it."""
+def _first_in_queue(path: str, check: Callable[[], None]) -> Iterator[None]:
+    """The kernel queues those who wait for a lock. Only a thread's wait can be abandoned."""
     fd = folders.try_lock(path)
 
     def wait(copy: int) -> None:
@@ -62,17 +63,18 @@ def _first_in_line(path: str, check: Callable[[], None]) -> Iterator[None]:
 
 @contextmanager
 def reserved(count: int, check: Callable[[], None]) -> Iterator[list[int]]:
-    """Wait for cores that no other run holds. Only the first in line collects, so nobody deadlocks."""
+    """Wait for free cores. Only the first in the queue collects, so nobody deadlocks."""
     cores = usable()
     count = max(1, min(count, len(cores)))
     held: dict[int, int] = {}
     try:
-        with _first_in_line(_lock_path(cores[0], "/topology"), check):
+        with _first_in_queue(_lock_path(cores[0], "/topology"), check):
             while len(held) < count:
                 check()
                 _freed.clear()
                 for core in cores:
-                    if len(held) < count and (lock := folders.try_lock(_lock_path(core))) is not None:
+                    lock = folders.try_lock(_lock_path(core)) if len(held) < count else None
+                    if lock is not None:
                         held[core] = lock
                 if len(held) < count:
                     _freed.wait(0.004)  # Other processes cannot wake us.

@@ -71,14 +71,15 @@ def _usage(sizes: Sequence[int]) -> tuple[int, int]:
 
 
 class Disk:
-    def __init__(self, folder: str, writable: Sequence[str], limit: int) -> None:
+    def __init__(self, folder: str, writable: Sequence[str], limit: int | None) -> None:
         """`limit` is how many bytes the run may add to its `writable` folders."""
         self.folder, self.writable = folder, writable
         # The root outlasts whatever an unconfined run does to its folder.
         self.root = os.path.dirname(folder)
         self.sizes = [size for size in _sizes(writable) if size < UNMEASURABLE]
         self.used_at_start, self.free_at_start = _usage(self.sizes), self._free()
-        self.allowed = sum(self.sizes) + limit
+        self.allowed = sum(self.sizes) + (limit or 0)
+        self.capped = limit is not None
         # The stages of one job share a folder, and could fill the disk a little at a time.
         self.added_before = self.added = folders.added.get(folder, [0, 0])
         self.walk = _sizes(writable)
@@ -93,7 +94,7 @@ class Disk:
     def _exceeded(self, sizes: Sequence[int]) -> Limit | None:
         amounts = zip(self.added_before, _usage(sizes), self.used_at_start, strict=True)
         self.added = [before + used - at_start for before, used, at_start in amounts]
-        if sum(sizes) > self.allowed:
+        if self.capped and sum(sizes) > self.allowed:
             return "disk"
         for kind, free in enumerate(self._free()):
             room = self.free_at_start[kind] + self.added_before[kind]
@@ -109,19 +110,22 @@ class Disk:
         if len(step) < FILES_A_LOOK:
             self.sizes, self.walked = self.walked, []
             self.walk = _sizes(self.writable)
-        return self._exceeded(max(self.sizes, self.walked, key=sum) + _deleted_but_open(tasks))
+        known = max(self.sizes, self.walked, key=sum)
+        return self._exceeded(known + _deleted_but_open(tasks))
 
-    def last_look(self) -> Limit | None:
-        """Also opens the folders that the run closed, where its next stage must start."""
-        limit = self._exceeded(list(_sizes(self.writable)))
+    def last_look(self, limit: Limit | None) -> Limit | None:
+        """The run's limit, given the one seen so far. Raises if others filled the disk.
+
+        The walk also opens the folders that the run closed, where its next stage starts.
+        """
+        exceeded = self._exceeded(list(_sizes(self.writable)))
         folders.added[self.folder] = self.added
-        return limit
-
-    def raise_if_full(self) -> None:
-        # The kernel is slow to free deleted files that a dead run left in transit on its sockets.
+        if exceeded or limit in ("disk", "space"):
+            return limit or exceeded
+        # The kernel is slow to free deleted files that were in transit on a run's sockets.
         for _ in range(10):
             space, files = self._free()
             if space >= MB and files:
-                return
+                return limit
             time.sleep(0.01)
         raise SandboxError(f"The disk that holds {self.root} is full. Free some, or set TMPDIR.")

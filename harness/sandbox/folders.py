@@ -1,4 +1,4 @@
-"""Folders that last as long as their owner: a lock marks each, and the kernel frees a dead owner's locks."""
+"""Folders that last as long as their owner, whose lock the kernel frees at its death."""
 
 import fcntl
 import os
@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from harness.sandbox import cancelling
 from harness.sandbox.values import SandboxError
 
 PREFIX = "harness-run-"
@@ -18,13 +17,16 @@ added: dict[str, list[int]] = {}
 
 def root() -> str:
     """This user's private folder under the temporary folder."""
-    # Not tempfile.gettempdir(): its import and its trial write cost as much as starting a sandbox.
-    path = os.path.join(os.path.realpath(os.environ.get("TMPDIR") or "/tmp"), f"harness-{os.geteuid()}")
+    # Not tempfile.gettempdir(), which costs as much as starting a sandbox.
+    temporary = os.path.realpath(os.environ.get("TMPDIR") or "/tmp")
+    path = os.path.join(temporary, f"harness-{os.geteuid()}")
     with suppress(FileExistsError):
         os.mkdir(path, 0o700)
     found = os.lstat(path)
     if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
-        raise SandboxError(f"{path} is not a private folder of yours. Remove it, or set TMPDIR elsewhere.")
+        raise SandboxError(
+            f"{path} is not a private folder of yours. Remove it, or set TMPDIR elsewhere.",
+        )
     return path
 
 
@@ -41,17 +43,19 @@ def try_lock(path: str) -> int | None:
 
 @contextmanager
 def owned(parent: str, remove: Callable[[str], None]) -> Iterator[str]:
-    """A new folder in `parent`, removed afterwards. Those that dead processes left there go first."""
+    """A new folder in `parent`, removed afterwards. Those of dead processes go first."""
     for name in os.listdir(parent):
         with suppress(OSError):
-            if name.startswith(PREFIX) and (lock := try_lock(f"{parent}/{name}")) is not None:
+            lock = try_lock(f"{parent}/{name}") if name.startswith(PREFIX) else None
+            if lock is not None:
                 _release(f"{parent}/{name}", lock, remove)
     while True:
         path = f"{parent}/{PREFIX}{os.urandom(6).hex()}"
         os.mkdir(path, 0o700)
         # Until it is locked, another process may take it for a leftover.
         with suppress(FileNotFoundError):
-            if (lock := try_lock(path)) is not None:
+            lock = try_lock(path)
+            if lock is not None:
                 if os.path.isdir(path):
                     break
                 os.close(lock)
@@ -62,7 +66,8 @@ def owned(parent: str, remove: Callable[[str], None]) -> Iterator[str]:
 
 
 def _release(path: str, lock: int, remove: Callable[[str], None]) -> None:
-    with suppress(OSError):  # A result is worth more than a folder, and the next sweep tries again.
+    # A result is worth more than a folder, and the next sweep tries again.
+    with suppress(OSError):
         remove(path)
     os.close(lock)
 
@@ -100,7 +105,5 @@ def scratch() -> Iterator[Path]:
             path = stack.enter_context(owned(root(), remove_tree))
         except OSError as error:
             raise SandboxError(f"Cannot make a folder for the run: {error}. Check TMPDIR.") from error
-        cancelling.calls_before[path] = cancelling.calls
-        stack.callback(cancelling.calls_before.pop, path)
         stack.callback(added.pop, path, None)
         yield Path(path)

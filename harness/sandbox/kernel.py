@@ -32,9 +32,11 @@ def number(name: str) -> int:
 
 def call(name: str | int, *arguments: object) -> int:
     words = [number(name) if isinstance(name, str) else name, *arguments]
-    result = int(libc.syscall(*(ctypes.c_long(word) if isinstance(word, int) else word for word in words)))
+    typed = [ctypes.c_long(word) if isinstance(word, int) else word for word in words]
+    result = int(libc.syscall(*typed))
     if result < 0:
-        raise OSError(ctypes.get_errno(), f"{os.strerror(ctypes.get_errno())} (system call {name})")
+        code = ctypes.get_errno()
+        raise OSError(code, f"{os.strerror(code)} (system call {name})")
     return result
 
 
@@ -44,6 +46,6 @@ def adopt_orphans() -> None:
 
 
 def drop_privileges() -> None:
-    """For this thread and its children. With no_new_privs, not even root regains them at exec."""
+    """For this thread and its children. Not even root regains them at exec."""
     call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
     call("capset", (ctypes.c_uint32 * 2)(0x20080522, 0), bytes(24))

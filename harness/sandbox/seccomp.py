@@ -1,7 +1,7 @@
-"""The system calls that a run may make. All others answer ENOSYS, so new kernels open no new doors.
+"""The system calls that a run may make. Others answer ENOSYS, so new kernels add none.
 
-The filter is assembled here because it names the run's process group, and libseccomp's compiler takes
-longer than the rest of a start.
+The filter is assembled here because it names the run's process group, and libseccomp's
+compiler takes longer than the rest of a start.
 """
 
 import ctypes
@@ -20,22 +20,25 @@ REFUSE = ERROR | errno.EPERM
 LOAD, AND, IF_EQUAL, IF_ABOVE, IF_AT_LEAST, RETURN = 0x20, 0x54, 0x15, 0x25, 0x35, 0x06
 
 HARMLESS = """
-read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close close_range dup dup2
-dup3 pipe pipe2 sendfile splice tee copy_file_range fsync fdatasync ftruncate flock fadvise64 readahead
-stat fstat lstat newfstatat statx statfs fstatfs access faccessat faccessat2 readlink readlinkat getdents
-getdents64 getcwd chdir fchdir umask creat mkdir mkdirat rmdir symlink symlinkat
-mknod mknodat mmap munmap mremap mprotect madvise msync mincore mlock munlock brk membarrier get_mempolicy
-set_mempolicy mbind poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait
-epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create timerfd_settime timerfd_gettime futex
-set_robust_list set_tid_address rseq arch_prctl fork vfork execve execveat exit exit_group wait4 waitid
-rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait sigaltstack pause
-restart_syscall alarm getitimer setitimer timer_create timer_settime timer_gettime timer_getoverrun
-timer_delete nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times getpid getppid
-gettid getpgid getpgrp getsid getuid geteuid getgid getegid getresuid getresgid getgroups setuid setgid
-setreuid setregid setresuid setresgid capget getrlimit setrlimit getrusage getpriority sched_yield getcpu
-sched_getaffinity sched_getparam sched_getscheduler sched_get_priority_max sched_get_priority_min uname
-sysinfo getrandom memfd_create sendto recvfrom sendmsg recvmsg shutdown getsockname getpeername getsockopt
-setsockopt
+read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek close
+close_range dup dup2 dup3 pipe pipe2 sendfile splice tee copy_file_range fsync fdatasync
+ftruncate flock fadvise64 readahead stat fstat lstat newfstatat statx statfs fstatfs
+access faccessat faccessat2 readlink readlinkat getdents getdents64 getcwd chdir fchdir
+umask creat mkdir mkdirat rmdir symlink symlinkat mknod mknodat mmap munmap mremap
+mprotect madvise msync mincore mlock munlock brk membarrier get_mempolicy set_mempolicy
+mbind poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait
+epoll_pwait epoll_pwait2 eventfd eventfd2 signalfd signalfd4 timerfd_create
+timerfd_settime timerfd_gettime futex set_robust_list set_tid_address rseq arch_prctl
+fork vfork execve execveat exit exit_group wait4 waitid rt_sigaction rt_sigprocmask
+rt_sigreturn rt_sigpending rt_sigsuspend rt_sigtimedwait sigaltstack pause
+restart_syscall alarm getitimer setitimer timer_create timer_settime timer_gettime
+timer_getoverrun timer_delete nanosleep clock_nanosleep clock_gettime clock_getres
+gettimeofday time times getpid getppid gettid getpgid getpgrp getsid getuid geteuid
+getgid getegid getresuid getresgid getgroups setuid setgid setreuid setregid setresuid
+setresgid capget getrlimit setrlimit getrusage getpriority sched_yield getcpu
+sched_getaffinity sched_getparam sched_getscheduler sched_get_priority_max
+sched_get_priority_min uname sysinfo getrandom memfd_create sendto recvfrom sendmsg
+recvmsg shutdown getsockname getpeername getsockopt setsockopt
 """
 SIGNALS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo"
 CHMOD = "chmod fchmod fchmodat"
@@ -51,7 +54,7 @@ IOCTLS = (0x5401, 0x802C542A, 0x5413, 0x541B, 0x5421, 0x5450, 0x5451)
 
 
 class Rule(Struct, frozen=True):
-    """Take `action` on these calls, if (argument & mask) is among `values`. The first match decides."""
+    """Take `action` on these calls, if (argument & mask) is in `values`. The first wins."""
 
     calls: str
     action: int
@@ -61,8 +64,9 @@ class Rule(Struct, frozen=True):
 
 
 SHARED = (
-    # A run leaves neither its process group nor its cores, and does not hide from the watcher.
-    Rule("setsid setpgid sched_setaffinity setpriority chown fchown lchown fchownat", PRETEND),
+    # A run leaves neither its group nor its cores, and does not hide from the watcher.
+    Rule("setsid setpgid sched_setaffinity setpriority", PRETEND),
+    Rule("chown fchown lchown fchownat", PRETEND),
     Rule("prctl", PRETEND, 0, (PR_SET_DUMPABLE,)),
     Rule("clone", ALLOW, 0, (0,), CLONE_NAMESPACES),
     Rule("prlimit64", ALLOW, 0, (0,)),
@@ -70,13 +74,16 @@ SHARED = (
     Rule("prctl fcntl", ALLOW),
     Rule("ioctl", ALLOW, 1, IOCTLS),
     Rule("ioctl", ERROR | errno.ENOTTY),
-    Rule(f"fallocate {XATTR}", ERROR | errno.EOPNOTSUPP),  # fallocate can pass the file size limit.
+    # fallocate can pass the file size limit.
+    Rule(f"fallocate {XATTR}", ERROR | errno.EOPNOTSUPP),
     Rule("clone prlimit64 socket socketpair", REFUSE),
 )
 BUBBLEWRAP = (
-    Rule("socket", ALLOW, 0, (AF_UNIX, AF_INET, AF_INET6, AF_NETLINK)),  # Its network is its own.
-    Rule("socketpair bind listen accept accept4 connect sendmmsg recvmmsg open openat truncate", ALLOW),
-    Rule(f"{SIGNALS} {CHMOD} {LINKS} {RENAMES} {UTIME} pidfd_open pidfd_send_signal", ALLOW),
+    # Its network is its own.
+    Rule("socket", ALLOW, 0, (AF_UNIX, AF_INET, AF_INET6, AF_NETLINK)),
+    Rule("socketpair bind listen accept accept4 connect sendmmsg recvmmsg", ALLOW),
+    Rule(f"{CHMOD} {LINKS} {RENAMES} {UTIME} open openat truncate", ALLOW),
+    Rule(f"{SIGNALS} pidfd_open pidfd_send_signal", ALLOW),
 )
 LANDLOCK = (
     # Before version 3, Landlock lets O_TRUNC empty any file that is not opened for writing.
@@ -85,7 +92,8 @@ LANDLOCK = (
     Rule("open", ASK, 1, (os.O_RDWR,), 3),
     Rule("openat", ASK, 2, (os.O_RDWR,), 3),
     Rule("open openat", ALLOW),
-    Rule("socketpair", ALLOW, 1, (SOCK_STREAM,), 0xF),  # A datagram pair can send to any named socket.
+    # A datagram pair can send to any named socket.
+    Rule("socketpair", ALLOW, 1, (SOCK_STREAM,), 0xF),
     Rule(f"{SIGNALS} {CHMOD} {LINKS} truncate", ASK),
     Rule(UTIME, PRETEND),
     Rule(RENAMES, ALLOW),
@@ -96,6 +104,9 @@ LANDLOCK_1 = (Rule(RENAMES, ASK), *LANDLOCK)
 
 def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, if_true, if_false, value)
+
+
+ALLOW_ALL = _step(RETURN, ALLOW)
 
 
 def _assemble(rule: Rule) -> bytes:
@@ -117,7 +128,8 @@ def _assemble(rule: Rule) -> bytes:
         if first == last:
             steps += [_step(IF_EQUAL, first, 0, len(body)), *body]
         else:
-            steps += [_step(IF_AT_LEAST, first, 0, len(body) + 1), _step(IF_ABOVE, last, len(body), 0), *body]
+            steps.append(_step(IF_AT_LEAST, first, 0, len(body) + 1))
+            steps += [_step(IF_ABOVE, last, len(body), 0), *body]
     return b"".join(steps)
 
 
@@ -136,11 +148,11 @@ def program(rules: tuple[Rule, ...], group: int = 0) -> bytes:
 
 
 def install(code: bytes) -> int:
-    """Filter this thread and its children. Returns the descriptor on which the kernel asks its questions."""
+    """Filter this thread and its children. Returns the descriptor for the broker."""
     buffer = ctypes.create_string_buffer(code)
     header = struct.pack("HP", len(code) // 8, ctypes.addressof(buffer))
     set_filter, new_listener, wait_killable = 1, 8, 32
     try:
         return kernel.call("seccomp", set_filter, new_listener | wait_killable, header)
-    except OSError:  # Before Linux 5.19 a signal can interrupt a question that is being answered.
+    except OSError:  # Before Linux 5.19 a signal can interrupt the broker's answer.
         return kernel.call("seccomp", set_filter, new_listener, header)

@@ -12,7 +12,7 @@ Limit = Literal["time", "memory", "processes", "disk", "space"]
 
 
 class Limits(Struct, frozen=True):
-    """Shared by all the processes of a run. Threads count as processes; log_kb is for each log."""
+    """Shared by all the processes of a run, but for log_kb. Threads count as processes."""
 
     seconds: float = 300
     memory_mb: int = 4096
@@ -23,7 +23,7 @@ class Limits(Struct, frozen=True):
 
 
 class Mount(Struct, frozen=True):
-    """A host folder or file, seen at its own path or, with bubblewrap only, at `target`."""
+    """A host folder or file, seen at its own path or, with private mounts, at `target`."""
 
     source: str
     target: str | None = None
@@ -33,8 +33,9 @@ class Mount(Struct, frozen=True):
 class Process(Struct, frozen=True):
     """A program to start. `argv` and `cwd` are as it sees them.
 
-    With `control`, its input is a socket on which it can tell us something. What it has sent there cannot be
-    read back or changed, nor can the socket be opened again once it is closed.
+    With `control`, its input is a socket on which it can tell us something. What it has
+    sent there cannot be read back or changed, nor can the socket be opened again once it
+    is closed.
     """
 
     argv: tuple[str, ...]
@@ -45,7 +46,7 @@ class Process(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    """A status (negative for a signal) and a log for each process, the limit hit, and the peak memory."""
+    """Each process's status (negative for a signal) and log, and the run's peak memory."""
 
     statuses: tuple[int, ...]
     logs: tuple[bytes, ...]
@@ -56,7 +57,7 @@ class Result(Struct, frozen=True):
 
 
 class Unavailable(Exception):
-    """The sandbox cannot keep its promises here. The message says why, and how to get one that can."""
+    """The sandbox cannot keep its promises here. The message says why, and what to do."""
 
 
 class SandboxError(Exception):
@@ -64,4 +65,4 @@ class SandboxError(Exception):
 
 
 class Cancelled(Exception):
-    """The run was ended by cancel()."""
+    """The run was ended by its `cancel` event."""

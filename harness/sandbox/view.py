@@ -1,4 +1,4 @@
-"""What one process may see: the system, its mounts, and the holes that hidden paths cut in them."""
+"""What a process may see: the system and its mounts, but for the hidden paths."""
 
 import errno
 import os
@@ -17,8 +17,18 @@ ROOTS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "include", "share")
 NOT_SYSTEM = ("/usr/src", "/usr/local/src", "/usr/local/etc")
 # /etc holds secrets under names that nobody can list, so only these are shown.
-ETC = ("alternatives", "crypto-policies", "fonts", "ld.so.cache", "matplotlibrc", "R", "ssl/openssl.cnf")
-ETC_MIME = ("mime.types", "apache2/mime.types", "httpd/conf/mime.types")  # Python opens any that exist.
+ETC = (
+    "alternatives",
+    "crypto-policies",
+    "fonts",
+    "ld.so.cache",
+    "matplotlibrc",
+    "R",
+    "ssl/openssl.cnf",
+    "mime.types",  # Python opens any of these three that exist.
+    "apache2/mime.types",
+    "httpd/conf/mime.types",
+)
 
 
 class Grant(Struct, frozen=True):
@@ -34,9 +44,18 @@ def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def outermost(paths: Sequence[str]) -> list[str]:
+    """Those that are inside no other, once each."""
+    return [
+        path
+        for path in sorted(set(paths))
+        if not any(within(path, other) for other in paths if other != path)
+    ]
+
+
 @contextmanager
 def pinned(path: str, folders: Sequence[str]) -> Iterator[str]:
-    """A name for the file at `path` that a live run cannot point elsewhere. It must lie in `folders`."""
+    """A name for `path` that a live run cannot point elsewhere. It must be in `folders`."""
     fd = os.open(path, O_PATH)
     try:
         name = f"/proc/self/fd/{fd}"
@@ -51,28 +70,28 @@ def pinned(path: str, folders: Sequence[str]) -> Iterator[str]:
 def _system() -> dict[str, str]:
     java = [name for name in os.listdir("/etc") if name.startswith("java")]
     paths = [path for path in ROOTS if not os.path.islink(path)]
-    paths += [f"/etc/{name}" for name in (*ETC, *ETC_MIME, *java)]
+    paths += [f"/etc/{name}" for name in (*ETC, *java)]
     return {path: os.path.realpath(path) for path in paths if os.path.exists(path)}
 
 
 def resolve_hidden(hidden: Iterable[str]) -> list[str]:
     """The real paths to hide. The system's own folders stay, or nothing could run."""
-    needed = ["/usr/local", *(f"{top}/{part}" for top in ("/usr", "/usr/local") for part in PARTS)]
+    needed = {f"{top}/{part}" for top in ("/usr", "/usr/local") for part in PARTS}
     paths = {os.path.realpath(path) for path in (*hidden, *NOT_SYSTEM) if os.path.exists(path)}
-    return sorted(paths.difference(needed))
+    return sorted(paths - needed - {"/usr/local"})
 
 
 def grants(mounts: Sequence[Mount], hidden: Sequence[str]) -> list[Grant]:
-    """A hidden path cuts a hole only in grants above it, so the more specific of the two wins."""
+    """A hidden path cuts a hole only in grants above it, so the more specific wins."""
     wanted = {target: (source, False) for target, source in _system().items()}
     for mount in mounts:
         source = os.path.realpath(mount.source, strict=True)
         wanted[os.path.abspath(mount.target or mount.source)] = (source, mount.writable)
         if not mount.target:
-            wanted[source] = (source, mount.writable)  # Links inside it may name its real path.
+            # Links may name its real path.
+            wanted[source] = (source, mount.writable)
     found = []
     for target, (source, writable) in sorted(wanted.items()):
         below = [path for path in hidden if path != source and within(path, source)]
-        holes = [path for path in below if not any(path != other and within(path, other) for other in below)]
-        found.append(Grant(source, target, writable, tuple(holes)))
+        found.append(Grant(source, target, writable, holes=tuple(outermost(below))))
     return found

@@ -4,8 +4,10 @@ from collections import defaultdict
 
 from msgspec import Struct, structs
 
-from harness.judge.rules import Rules
+from harness.judge.record import PhaseRecord
 from harness.store import submissions
+from harness.store.submissions import ScoredRow
+from scoring_program.rules import Score
 
 
 class Entry(Struct, frozen=True):
@@ -17,45 +19,27 @@ class Entry(Struct, frozen=True):
     score: float
     raw_score: float
     days_late: int
-    scorer: str
     rank: int = 0
-    metrics: dict[str, float] | None = None  # only where some depend on the other entries
+    compared: Score | None = None  # only where some values depend on the other entries
 
 
-def board(rules: Rules, *, late: bool = False, private: bool = False, every: bool = False) -> list[Entry]:
+def board(
+    record: PhaseRecord, *, late: bool = False, private: bool = False, every: bool = False
+) -> list[Entry]:
     """The on-time board, or the late one, best first. Equal scores share a rank, the earlier first.
 
     An entry is always picked by its public score, so that the pick tells nothing of the private one.
     Where all entries count, each team's best stands for it, unless `every` asks for the others too.
     """
-    phase, rulings = rules.phase, rules.rulings
-    sign = -1 if phase.higher_is_better else 1
-    picking = phase.measure.sign if phase.scored_tasks else sign
-    rows = submissions.scored(rules.judge.store, phase.name)
-    if phase.counts == "latest":
-        by_id = {row[0]: row for row in rows}
-        arrivals = submissions.arrivals(rules.judge.store, phase.name)
-        rows = [(*by_id[id][:2], received, *by_id[id][3:]) for id, received, _ in arrivals if id in by_id]
-    eligible = defaultdict(list)
-    for row in rows:
-        id, team, received, value = row[:4]
-        days = rules.days_late(team, received)
-        if bool(days) == late and days <= phase.late_days and id not in rulings.withdrawn:
-            value = rules.after_penalty(value, days) if days else value
-            eligible[team].append((picking * value, days, row))
-
-    entries, choices = [], rules.choices(late) if phase.counts == "chosen" else {}
-    for team, own in eligible.items():  # each in the order of arrival, and min() keeps the first of equals
-        picks = [pick for pick in own if pick[2][0] == choices[team]] if team in choices else []
-        one = own[-1] if phase.counts == "latest" else min(picks or own, key=lambda pick: pick[0])
-        for _, days, row in own if phase.counts == "all" else [one]:
-            id, _, received, value, private_value, scorer = row
-            if private and private_value is not None:
-                value = private_value
-            entries.append(Entry(id, team, received, rules.after_penalty(value, days), value, days, scorer))
-    if any(column.by_rank for column in phase.columns):
-        entries = _compared(rules, entries)
-
+    scorer, entries = record.phase.scorer, []
+    for row, days in _picks(record, late):
+        id, team, received, public_value, private_value = row
+        value = private_value if private and private_value is not None else public_value
+        score = record.policy.after_penalty(value, days, scorer.higher_is_better)
+        entries.append(Entry(id, team, received, score, value, days))
+    if scorer.is_relative:
+        entries = _compared(record, entries)
+    sign = -1 if scorer.higher_is_better else 1
     entries.sort(key=lambda entry: (sign * entry.score, entry.received, entry.submission))
     ranks: dict[float, int] = {}
     entries = [
@@ -66,14 +50,41 @@ def board(rules: Rules, *, late: bool = False, private: bool = False, every: boo
     return [entry for entry in entries if every or entry is best[entry.team]]
 
 
-def _compared(rules: Rules, entries: list[Entry]) -> list[Entry]:
-    from harness.standings.columns import with_ranks
+def arrivals(record: PhaseRecord) -> list[ScoredRow]:
+    """The scored submissions in the order of sending. Where the latest counts, repeats are among them."""
+    rows = submissions.scored(record.store, record.phase.id)
+    if record.policy.counts != "latest":
+        return rows
+    by_id = {row[0]: row for row in rows}
+    sent = submissions.arrivals(record.store, record.phase.id)
+    return [(*by_id[id][:2], received, *by_id[id][3:]) for id, received, _ in sent if id in by_id]
 
-    found = submissions.many(rules.judge.store, (entry.submission for entry in entries))
-    scores = [found[entry.submission].score() for entry in entries]
-    rows = with_ranks(rules.phase, [score.metrics if score else {} for score in scores])
-    entries = [structs.replace(entry, metrics=row) for entry, row in zip(entries, rows, strict=True)]
-    if not (primary := rules.phase.ranked_by).by_rank:
-        return entries
-    values = [row[primary.key] for row in rows]
-    return [structs.replace(one, score=v, raw_score=v) for one, v in zip(entries, values, strict=True)]
+
+def _picks(record: PhaseRecord, late: bool) -> list[tuple[ScoredRow, int]]:
+    """The rows that count, each with its days late."""
+    policy, scorer = record.policy, record.phase.scorer
+    eligible = defaultdict(list)
+    for row in arrivals(record):
+        days = record.days_late(row[1], row[2])
+        if bool(days) == late and days <= policy.late_days and row[0] not in record.rulings.withdrawn:
+            eligible[row[1]].append((row, days))
+    if policy.counts in ("all", "latest"):
+        return [pick for own in eligible.values() for pick in (own if policy.counts == "all" else own[-1:])]
+
+    def value(pick: tuple[ScoredRow, int]) -> float:
+        row, days = pick
+        return policy.after_penalty(row[3], days, scorer.higher_is_better) if days else row[3]
+
+    chosen = set(record.choices(late).values()) if policy.counts == "chosen" else set()
+    best = max if scorer.higher_is_picked else min  # either keeps the earliest of equals
+    return [best([one for one in own if one[0][0] in chosen] or own, key=value) for own in eligible.values()]
+
+
+def _compared(record: PhaseRecord, entries: list[Entry]) -> list[Entry]:
+    found = submissions.many(record.store, (entry.submission for entry in entries))
+    stored = [found[entry.submission].score() or Score(0, {}, None) for entry in entries]
+    scorer, compared = record.phase.scorer, []
+    for entry, score in zip(entries, scorer.compare(stored), strict=True):
+        value = record.policy.after_penalty(score.value, entry.days_late, scorer.higher_is_better)
+        compared.append(structs.replace(entry, score=value, raw_score=score.value, compared=score))
+    return compared

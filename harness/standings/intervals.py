@@ -6,18 +6,17 @@ with one that it gets right. For accuracy, this is the Clopper-Pearson interval.
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
+from pathlib import Path
 from statistics import NormalDist
-from typing import Any
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from scoring_program import METRICS, Key, higher_is_better
-from scoring_program.metrics import Counts, ranked_classes
-
-Array = NDArray[Any]
+from scoring_program.cells import Array
+from scoring_program.key import Key
+from scoring_program.metrics import LOSSES, RATIOS, Counts, ranked_classes
+from scoring_program.predictions import Predictions
+from scoring_program.rules import METRICS, higher_is_better
 
 _TAIL = 0.025
 _DRAWS = 1000
@@ -32,18 +31,20 @@ class Interval(msgspec.Struct, frozen=True):
     like_leader: bool
 
 
-def intervals(key: Key, outputs: Sequence[bytes], *, private: bool = False, seed: int = 0) -> list[Interval]:
+def intervals(
+    key: Key, outputs: Sequence[Path | bytes], *, private: bool = False, seed: int = 0
+) -> list[Interval]:
     """One for each valid output, in order; on the public rows, or on the private ones if the key has any."""
     if not outputs:
         return []
-    part = len(key.parts) - 1 if private else 0
-    resampler = _Resampler(key, key.parts[part], seed)
+    rows = key.parts[-1 if private else 0]
+    resampler = _Resampler(key, rows, seed)
     # From here on, higher is better.
     sign = 1 if higher_is_better(key.rules.weights) else -1
-    draws = sign * np.array([resampler.scores(output) for output in outputs])
-    scores, worse, better = draws[:, 0, 0], draws[:, 0, 1:], draws[:, 1, 1:]
-    if resampler.takes_labels:  # cheap to have exactly, and a perfect score is its interval's very end
-        scores = sign * np.array([[s.value for s in key.score(output) if s][part] for output in outputs])
+    scores, (worse, better) = np.empty(len(outputs)), np.empty((2, len(outputs), _DRAWS))
+    for team, predictions in enumerate(map(key.read, outputs)):
+        scores[team] = sign * key.score_rows(predictions, rows).value
+        worse[team], better[team] = sign * resampler.scores(predictions)[:, 1:]
     lows = np.minimum(np.quantile(worse, _TAIL, axis=1), scores)
     highs = np.maximum(np.quantile(better, 1 - _TAIL, axis=1), scores)
     ahead = _ahead(scores, worse, better)
@@ -77,14 +78,13 @@ def _ahead(scores: Array, worse: Array, better: Array) -> Array:
 class _Resampler:
     """Scores as arrays [2, draw]: with the added row wrong, and with it right. Draw 0 is the plain score."""
 
-    def __init__(self, key: Key, rows: Sequence[int], seed: int) -> None:
+    def __init__(self, key: Key, rows: Array | slice, seed: int) -> None:
         random = np.random.default_rng(seed)
-        self.key, self.rows = key, np.array(rows)
-        self.takes_labels = all(METRICS[name].ratios for name in key.rules.weights)
-        self.truth = _array(key.truth)[self.rows]
-        self.block = random.permutation(len(rows)) % _BLOCKS
-        self.weights = np.insert(random.standard_exponential((min(len(rows), _BLOCKS), _DRAWS)), 0, 1, axis=1)
-        self.total = self._sum(np.ones(len(rows)))
+        self.key, self.rows, self.truth = key, rows, key.truth[rows]
+        size = len(self.truth)
+        self.block = random.permutation(size) % _BLOCKS
+        self.weights = np.insert(random.standard_exponential((min(size, _BLOCKS), _DRAWS)), 0, 1, axis=1)
+        self.total = self._sum(np.ones(size))
         self.added = np.insert(random.standard_exponential((2, _DRAWS)), 0, 0, axis=1)
         if key.classes:
             self.actual = self._count(self.truth)
@@ -97,34 +97,20 @@ class _Resampler:
             self.mistaken = self.shares[0].copy()  # what the wrong row is taken for: the next class
             self.mistaken[present] = np.roll(self.mistaken[present], 1, axis=0)
 
-    def scores(self, output: bytes) -> Array:
-        values, counts, total = self._read(output)[..., self.rows], None, np.zeros_like(self.added)
+    def scores(self, predictions: Predictions) -> Array:
+        counts, total = None, np.zeros_like(self.added)
         for name, weight in self.key.rules.weights.items():
-            metric = METRICS[name]
-            if metric.ratios:
-                counts = counts or self._counts(values if self.takes_labels else values.argmax(axis=0))
-                tops, bottoms = np.array(list(metric.ratios(counts))).swapaxes(0, 1)
+            if name in RATIOS:
+                counts = counts or self._counts(predictions.codes[self.rows])
+                tops, bottoms = np.array(list(RATIOS[name](counts))).swapaxes(0, 1)
                 drawn = (tops / np.where(bottoms, bottoms, 1)).sum(axis=0) / (bottoms > 0).sum(axis=0).clip(1)
-            elif metric.losses:
-                drawn = self._mean_loss(name, values) ** metric.power
+            elif name in LOSSES:
+                losses, power = LOSSES[name]
+                drawn = self._mean_loss(losses(self.truth, predictions.values[self.rows])) ** power
             else:
-                drawn = self._roc_auc(values)
-            total += weight * drawn.clip(*metric.bounds)
+                drawn = self._roc_auc(predictions.values[self.rows].T)
+            total += weight * drawn.clip(*METRICS[name].bounds)
         return total
-
-    def _read(self, output: bytes) -> Array:
-        """Each row's class; or [column, row], of probabilities or numbers."""
-        key = self.key
-        if self.takes_labels:
-            return _array(key.read(output).codes)
-        # The scorer's reader has no numpy, and would take most of the time. A bare column can skip it.
-        if not key.rules.id_column and len(cells := output.split()) == len(key):
-            with suppress(ValueError):
-                column = np.fromiter(map(float, cells), float, len(cells))
-                if not key.classes:
-                    return column[None]
-                return np.array([column, 1 - column] if key.positive == 0 else [1 - column, column])
-        return np.array(key.read(output).columns)
 
     def _sum(self, values: Array, rows: Array | slice = slice(None)) -> Array:
         total: Array = np.bincount(self.block[rows], values, len(self.weights)) @ self.weights
@@ -147,12 +133,7 @@ class _Resampler:
             self.key.positive,
         )
 
-    def _mean_loss(self, name: str, columns: Array) -> Array:
-        if name == "log_loss":
-            shares = columns[self.truth, np.arange(len(self.truth))] / columns.sum(axis=0)
-            losses = -np.log(shares.clip(np.finfo(float).eps))
-        else:
-            losses = np.abs(columns[0] - self.truth) ** {"mae": 1, "rmse": 2}[name]
+    def _mean_loss(self, losses: Array) -> Array:
         # A loss has no ceiling, so the wrong row is twice as bad as the worst one seen.
         added = self.added * [[2 * losses.max()], [0]]
         mean: Array = (self._sum(losses) + added) / (self.total + self.added)
@@ -161,7 +142,7 @@ class _Resampler:
     def _roc_auc(self, columns: Array) -> Array:
         """To first order, as DeLong does: from the share of its pairs that each row wins."""
         areas = []
-        for code in ranked_classes(np.unique(self.truth).tolist(), len(columns), self.key.positive):
+        for code in ranked_classes(self.actual[:, 0].tolist(), self.key.positive):
             members, own = self.truth == code, self.shares[:, code]
             places = np.unique(columns[code], return_inverse=True)[1]
             area = np.zeros_like(self.added)
@@ -174,7 +155,3 @@ class _Resampler:
                 area += (self._sum(won, side) + added * [[0], [1]]) / (weight + added) - won.mean() / 2
             areas.append(area)
         return np.array(np.mean(areas, axis=0))
-
-
-def _array(column: Sequence[Any]) -> Array:
-    return np.frombuffer(column, np.uint8).astype(int) if isinstance(column, bytes) else np.array(column)

@@ -1,20 +1,19 @@
-"""A competition's state: one SQLite database, and the zips by their hashes."""
+"""A competition's state: the facts in one SQLite database, and zips and outputs by their hashes."""
 
 import fcntl
-import hashlib
 import os
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from harness.errors import HarnessError, UsageError
+from harness.execution.fingerprints import Cache
 from harness.files import sync
+from harness.store.files import Files
 from harness.store.schema import MIGRATIONS
-
-Faults = (OSError, sqlite3.Error, HarnessError)
 
 
 class Store:
@@ -24,19 +23,15 @@ class Store:
         self.folder = folder.resolve()
         self._local = threading.local()
         self._writing = threading.RLock()  # SQLite's own wait is a coarse sleep
-        self._owner: tuple[str, IO[bytes]] | None = None
         self.scored: dict[str, tuple[int, list[Any]]] = {}  # by phase: the last edit read, and the rows
-        if not (self.folder / "owners").is_dir():
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            for name in ("zips", "owners"):
-                (self.folder / name).mkdir(mode=0o700, exist_ok=True)
-            sync(self.folder.parent)
+        self.files = Files(self.folder)
+        self.cache = Cache(self.folder / "cache")
         version = self._version()
-        # Zips are looked for first: another process may be making a new store at this moment.
+        # It is asked again, as another process may be making a new store at this moment.
         if not version and any((self.folder / "zips").iterdir()) and not self._version():
             raise HarnessError(
                 f"{self.folder / 'harness.db'} is damaged: it is empty or was missing, but submitted zips "
-                "lie beside it. Restore a backup; to start anew, move the whole folder away."
+                "are beside it. Restore a backup; to start anew, move the whole folder away."
             )
         if version != len(MIGRATIONS):
             self._migrate()
@@ -75,67 +70,13 @@ class Store:
 
     def standings_stamp(self) -> list[Any]:
         """Changes with every run, score, decision and nickname, whichever process made it."""
-        newest = ", ".join(f"(SELECT max(id) FROM {table})" for table in ("runs", "scores", "decisions"))
-        return self.rows(f"SELECT {newest}, group_concat(name || nickname, char(10)) FROM teams")
-
-    def zip(self, digest: str) -> Path:
-        return self.folder / "zips" / f"{digest}.zip"
-
-    def intact_zip(self, digest: str) -> Path:
-        with self.zip(digest).open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != digest:
-                raise HarnessError(f"The stored copy {file.name} is damaged. Submit the zip again")
-        return self.zip(digest)
-
-    @contextmanager
-    def draft(self) -> Iterator[IO[bytes]]:
-        """A file for an arriving zip. It is removed afterwards unless keep() took it."""
-        path = self.folder / "owners" / f"{self.owner}.{os.urandom(6).hex()}"
-        try:
-            with path.open("w+b") as file:
-                yield file
-        finally:
-            path.unlink(missing_ok=True)
-
-    def keep(self, draft: IO[bytes], digest: str) -> None:
-        """Replacing an earlier copy also mends one that was damaged."""
-        draft.flush()
-        os.fsync(draft.fileno())
-        os.replace(draft.name, self.zip(digest))
-        sync(self.folder / "zips")
-
-    @property
-    def owner(self) -> str:
-        """Our name on the work that we take. The kernel drops its lock when we die, however we die."""
-        with self._writing:
-            while self._owner is None:
-                path = self.folder / "owners" / os.urandom(8).hex()
-                lock = path.open("wb")
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                if path.exists():  # another process may have swept it before it was locked
-                    self._owner = path.name, lock
-            return self._owner[0]
-
-    def living_owners(self) -> list[str]:
-        """Also sweeps away the locks and drafts of the dead."""
-        living = []
-        for path in sorted((self.folder / "owners").iterdir()):
-            try:
-                with open(path.with_suffix(""), "rb") as lock:
-                    fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-                    path.unlink(missing_ok=True)
-            except BlockingIOError:
-                living.append(path.stem)
-            except FileNotFoundError:
-                path.unlink(missing_ok=True)
-        return living
+        return self.rows(
+            """SELECT (SELECT max(edit) FROM submissions), (SELECT max(id) FROM decisions),
+            (SELECT max(rowid) FROM repeats), group_concat(name || nickname, char(10)) FROM teams"""
+        )
 
     def close(self) -> None:
-        if self._owner:
-            name, lock = self._owner
-            (self.folder / "owners" / name).unlink(missing_ok=True)
-            lock.close()
-            self._owner = None
+        self.files.close()
         self.connection.close()
         del self._local.connection
 
@@ -148,12 +89,16 @@ class Store:
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)
             self.rows("PRAGMA journal_mode = WAL")
+            self.connection.create_function("fold", 1, str.casefold)
+            self.connection.create_function("keep", 1, self.files.keep)
             with self.transaction():
-                if (version := self._version()) > len(MIGRATIONS):
+                version = self._version()
+                if version > len(MIGRATIONS):
                     raise UsageError(f"{self.folder} was written by a newer harness. Upgrade to open it.")
                 for migration in MIGRATIONS[version:]:
                     for statement in migration:
                         self.rows(statement)
+                sync(self.folder / "outputs")
                 self.rows(f"PRAGMA user_version = {len(MIGRATIONS)}")
         finally:
             os.close(descriptor)

@@ -1,6 +1,5 @@
 """A checked copy of the state, taken while others write to it."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -10,10 +9,19 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from harness.errors import HarnessError, UsageError
+from harness.execution.fingerprints import content_hash
 from harness.files import sync
 from harness.sandbox.folders import try_lock
 from harness.store import Store
 from harness.text import some
+
+_NEEDED = """SELECT 'the zip of submission ' || id, 'zips/' || zip || '.zip' FROM submissions
+        WHERE verdict != 'rejected' OR report NOT NULL OR run NOT NULL
+    UNION ALL SELECT 'an output of submission ' || id, 'outputs/' || file
+        FROM submissions JOIN outputs USING (run) WHERE file != ''
+    UNION ALL SELECT 'the log of submission ' || submissions.id, 'outputs/' || log
+        FROM submissions JOIN runs ON runs.id = run WHERE log != ''
+    UNION ALL SELECT 'the private rows', 'outputs/' || file FROM splits WHERE file NOT NULL"""
 
 
 def write(store: Store, folder: Path) -> int:
@@ -46,28 +54,28 @@ def _remove_abandoned(parent: Path) -> None:
 
 def _copy(store: Store, draft: Path) -> int:
     draft.mkdir(mode=0o700)
-    (draft / "zips").mkdir()
-    # The database goes first: a zip is stored before its row is, and is never removed.
+    # The database goes first: a file is stored before its row is, and is never removed.
     with closing(sqlite3.connect(draft / "harness.db")) as copy:
         store.connection.backup(copy)
         (verdict,) = copy.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":
             raise HarnessError(f"No backup was made: {store.folder / 'harness.db'} is damaged. {verdict}")
         (count,) = copy.execute("SELECT count(*) FROM submissions").fetchone()
-        sql = "SELECT id, zip FROM submissions WHERE verdict != 'rejected' OR report NOT NULL OR run NOT NULL"
-        needed = copy.execute(sql).fetchall()
+        needed = copy.execute(_NEEDED).fetchall()
     intact = set()
-    for path in (store.folder / "zips").iterdir():
-        copied = shutil.copyfile(path, draft / "zips" / path.name)
-        sync(copied)
-        with copied.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() == path.stem:
-                intact.add(path.stem)
-    if lost := {id: digest for id, digest in needed if digest not in intact}:
+    for kind in ("zips", "outputs"):
+        (draft / kind).mkdir()
+        for path in (store.folder / kind).iterdir():
+            sync(shutil.copyfile(path, draft / kind / path.name))
+            if content_hash(draft / kind / path.name) == path.stem:
+                intact.add(f"{kind}/{path.name}")
+        sync(draft / kind)
+    lost = {what: file for what, file in needed if file not in intact}
+    if lost:
         raise HarnessError(
-            f"No backup was made: the zip of submission {some(map(str, lost))} is missing or damaged, "
-            f"first {store.zip(lost[min(lost)])}. Submit the same zip again, or copy it from an older backup."
+            f"No backup was made, as files are missing or damaged: {some(lost)}. The first is "
+            f"{store.folder / next(iter(lost.values()))}. Copy it from an older backup, or submit the "
+            "same zip again; harness rerun writes an output anew."
         )
-    sync(draft / "zips")
     sync(draft)
     return int(count)

@@ -1,11 +1,9 @@
 """What organisers and teams decided. None is ever struck out; the latest of a kind holds."""
 
 import time
-from collections import defaultdict
-from collections.abc import Collection, Mapping
 from typing import Literal
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from harness.store import Store
 from harness.store.people import tidy
@@ -25,32 +23,41 @@ class Decision(Struct, frozen=True):
     team: str
     value: float
     reason: str
+    authors: str | None = None
 
 
 class Rulings:
     """The sum of one phase's decisions."""
 
     def __init__(self, store: Store, phase: str) -> None:
-        self.extensions: dict[str, float] = {}
         self.extra_attempts: dict[str, int] = {}
-        self.choices: list[int] = []  # of submissions, oldest first
+        self.choices: list[tuple[str, int]] = []  # each with its team, oldest first
         self.withdrawn: set[int] = set()
         self.released = False
+        extensions: dict[str, list[Decision]] = {}
         for decision in decisions(store, phase):
             team, value = decision.team, decision.value
             match decision.kind:
                 case "extension":
-                    self.extensions[team] = value
+                    earlier = extensions.get(team, [])
+                    extensions[team] = [decision, *(one for one in earlier if _is_apart(one, decision))]
                 case "attempts":
                     self.extra_attempts[team] = self.extra_attempts.get(team, 0) + int(value)
                 case "choice":
-                    self.choices.append(int(value))
+                    self.choices.append((team, int(value)))
                 case "withdrawal":
                     self.withdrawn.add(int(value))
                 case "reinstatement":
                     self.withdrawn.discard(int(value))
                 case "release":
                     self.released = True
+        self.extensions = {team: max(one.value for one in own) for team, own in extensions.items()}
+
+
+def _is_apart(earlier: Decision, later: Decision) -> bool:
+    """They were given to other students, whose teams have merged since. Neither replaces the other."""
+    ours, theirs = (set((one.authors or "").splitlines()) for one in (earlier, later))
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
 
 
 def decide(
@@ -74,21 +81,3 @@ def decisions(store: Store, phase: str | None = None) -> list[Decision]:
     where, values = ("", []) if phase is None else ("WHERE phase = ?", [phase])
     sql = f"SELECT {', '.join(Decision.__struct_fields__)} FROM decisions {where} ORDER BY id"
     return [Decision(*row) for row in store.rows(sql, *values)]
-
-
-def hand_over(store: Store, heirs: Mapping[str, Collection[str]]) -> None:
-    """Each team's decisions pass to its heirs. Where teams merge, the later extension holds."""
-    extensions: dict[tuple[str, str], dict[str, Decision]] = defaultdict(dict)
-    rewritten = []
-    for decision in decisions(store):
-        for heir in heirs.get(decision.team, [decision.team]):
-            rewritten.append(structs.replace(decision, team=heir))
-            if decision.kind == "extension":
-                extensions[decision.phase, heir][decision.team] = rewritten[-1]
-    for merged in extensions.values():
-        if len(merged) > 1:
-            rewritten.append(max(merged.values(), key=lambda decision: decision.value))
-    with store.transaction():
-        store.rows("DELETE FROM decisions")
-        for decision in rewritten:
-            store.insert("decisions", **structs.asdict(decision))

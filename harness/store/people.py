@@ -39,11 +39,17 @@ def nickname(store: Store, team: str) -> str | None:
     return store.value("SELECT nickname FROM teams WHERE name = ?", team)  # type: ignore[no-any-return]
 
 
+def team_named(store: Store, name: str) -> str:
+    """As it was first written, whatever the letter case now."""
+    sql = "SELECT name FROM teams WHERE folded = ? ORDER BY name != ?, rowid"
+    return str(store.value(sql, tidy(name).casefold(), name) or name)
+
+
 def enrol(store: Store, team: str, wish: str | None = None) -> None:
     """Add a team if it is new. Without a wish that is free, its nickname is drawn by chance."""
     with store.transaction():
         if nickname(store, team) is None:
-            store.insert("teams", name=team, nickname=_free(store, [wish]))
+            store.insert("teams", name=team, folded=team.casefold(), nickname=_free(store, [wish]))
 
 
 def replace_students(store: Store, roster: Iterable[Student]) -> None:

@@ -10,18 +10,17 @@ class Waiting(NamedTuple):
     team: str
     owner: str | None
     free: bool  # the organiser's rerun, which costs the team nothing
-    since: float
 
 
 def waiting(store: Store) -> list[Waiting]:
-    sql = """SELECT submission, team, owner, free, recorded
+    sql = """SELECT submission, team, owner, free
         FROM queue JOIN submissions ON submissions.id = submission ORDER BY place"""
     return [Waiting(*row) for row in store.rows(sql)]
 
 
 def add(store: Store, id: int, *, free: bool = False) -> None:
     store.rows(
-        "INSERT OR IGNORE INTO queue (submission, free, owner) VALUES (?, ?, ?)", id, free, store.owner
+        "INSERT OR IGNORE INTO queue (submission, free, owner) VALUES (?, ?, ?)", id, free, store.files.owner
     )
 
 
@@ -33,7 +32,7 @@ def start(store: Store, id: int) -> bool:
     """Take the work, unless it is finished or another process has it."""
     with store.transaction():
         sql = "UPDATE queue SET owner = ?1 WHERE submission = ?2 AND coalesce(owner, ?1) = ?1"
-        if taken := store.connection.execute(sql, (store.owner, id)).rowcount:
+        if taken := store.connection.execute(sql, (store.files.owner, id)).rowcount:
             store.rows("UPDATE submissions SET verdict = 'running' WHERE id = ? AND verdict = 'queued'", id)
     return bool(taken)
 
@@ -49,7 +48,7 @@ def recover(store: Store) -> None:
     """Free the work of dead processes, so that nothing stays `running`."""
     # Owners are read first: one that starts after this look is then not taken for dead.
     owners = [owner for (owner,) in store.rows("SELECT DISTINCT owner FROM queue WHERE owner IS NOT NULL")]
-    living = store.living_owners()
+    living = store.files.living_owners()
     if dead := [owner for owner in owners if owner not in living]:
         release(store, *dead)
 

@@ -1,4 +1,7 @@
-"""The store's tables. Migration N takes version N - 1 to N; a released one is never edited."""
+"""The store's tables. Migration N takes version N - 1 to N; a released one is never edited.
+
+Its statements may call fold(text), and keep(bytes), which stores a file and gives its hash.
+"""
 
 MIGRATIONS = (
     (
@@ -50,5 +53,34 @@ MIGRATIONS = (
         """CREATE TABLE repeats (
             submission INTEGER NOT NULL REFERENCES submissions, received REAL NOT NULL, sent REAL,
             PRIMARY KEY (submission, received))""",
+        "ALTER TABLE teams ADD folded TEXT",
+        "UPDATE teams SET folded = fold(name)",
+        "CREATE INDEX teams_by_folded ON teams (folded)",
+        # From here on, a `phase` is an id of this table. `names` are all that it has had, one to a line.
+        # `adopted` is 0 until format 1's results have been given fingerprints, which needs the settings.
+        "CREATE TABLE phases (id TEXT PRIMARY KEY, names TEXT NOT NULL, split INTEGER, adopted INTEGER)",
+        """INSERT INTO phases SELECT phase, phase, NULL, 0 FROM
+            (SELECT phase FROM submissions UNION SELECT phase FROM decisions) WHERE phase != ''""",
+        # `file` is null until the rows are drawn. Ids up to those of format 1 are theirs.
+        "ALTER TABLE splits RENAME TO format1_splits",
+        "CREATE TABLE splits (id INTEGER PRIMARY KEY, file TEXT)",
+        "INSERT INTO splits SELECT rowid, NULL FROM format1_splits",
+        # The students whose it is, one to a line. A roster import notes them before it changes a team.
+        *(f"ALTER TABLE {table} ADD authors TEXT" for table in ("submissions", "decisions", "tokens")),
+        # What a run was made from, beside its zip: a fingerprint, and judge/conditions.py as JSON.
+        "ALTER TABLE runs ADD inputs TEXT",
+        "ALTER TABLE runs ADD conditions TEXT",
+        # Logs, pages and outputs are files in outputs/, named here by their hashes.
+        "UPDATE runs SET log = keep(log)",
+        "UPDATE outputs SET data = keep(data)",
+        "ALTER TABLE outputs RENAME data TO file",
+        "ALTER TABLE scores ADD log TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE scores ADD page TEXT NOT NULL DEFAULT ''",
+        *(
+            f"""UPDATE scores SET {column} = coalesce(
+                (SELECT file FROM outputs WHERE outputs.run = scores.run AND name = '{name}'), '')"""
+            for column, name in (("log", "/scorer.log"), ("page", "/detailed_results.html"))
+        ),
+        "DELETE FROM outputs WHERE name LIKE '/%'",
     ),
 )

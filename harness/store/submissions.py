@@ -3,21 +3,21 @@
 import time
 from collections.abc import Iterable
 from operator import itemgetter
-from typing import Literal
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from harness.competition.policy import Cost
 from harness.errors import UsageError
-from harness.run.job import Outcome, Verdict
-from harness.run.score import Scored
+from harness.execution.job import Outcome, Verdict
+from harness.scorers import Scored
 from harness.store import Store
-from scoring_program import Score
+from scoring_program.rules import Score
 
-Cost = Literal["attempt", "failure", "nothing"]
-# What a scoring program left is kept beside the run's outputs, under names that no output can have.
-SCORER_LOG, DETAILED_RESULTS = "/scorer.log", "/detailed_results.html"
 _SCORE = msgspec.json.Decoder(Score | None)
+# Id, team, time, public score and private score: no more than a board needs of every row.
+ScoredRow = tuple[int, str, float, float, float | None]
 
 
 class Submission(Struct, frozen=True):
@@ -30,17 +30,19 @@ class Submission(Struct, frozen=True):
     filename: str
     zip: str
     received: float
-    notices: str
-    flags: str  # for the organiser alone
-    report: str | None  # its name in the zip
-    cost: Cost
-    verdict: Verdict
-    message: str
-    public_message: str
+    notices: str = ""
+    flags: str = ""  # for the organiser alone
+    report: str | None = None  # its name in the zip
+    cost: Cost = "attempt"
+    verdict: Verdict = "queued"
+    message: str = ""
+    public_message: str = ""
     run: int | None = None
     seconds: float | None = None
     memory_mb: float | None = None
     sandbox: str | None = None
+    inputs: str | None = None
+    conditions: str | None = None
     scorer: str | None = None
     public_json: str | None = None
     private_json: str | None = None
@@ -51,7 +53,7 @@ class Submission(Struct, frozen=True):
 
 _SELECT = """
     SELECT s.id, phase, team, student, filename, zip, received, notices, flags, report, cost, s.verdict,
-        s.message, public_message, s.run, seconds, memory_mb, sandbox, scorer, public, private
+        s.message, public_message, s.run, seconds, memory_mb, sandbox, inputs, conditions, scorer, public, private
     FROM submissions s LEFT JOIN runs ON runs.id = s.run LEFT JOIN scores ON scores.id = s.score"""
 
 
@@ -75,9 +77,10 @@ def many(store: Store, ids: Iterable[int]) -> dict[int, Submission]:
 
 
 def get(store: Store, id: int) -> Submission:
-    if found := many(store, [id]).get(id):
-        return found
-    raise UsageError(f"There is no submission {id}. harness history lists them.")
+    found = many(store, [id])
+    if not found:
+        raise UsageError(f"There is no submission {id}. harness history lists them.")
+    return found[id]
 
 
 def add(store: Store, submission: Submission, sent: float | None = None) -> int:
@@ -110,82 +113,76 @@ def update(store: Store, id: int, **values: object) -> None:
     store.rows(sql, *values.values(), id)
 
 
-def add_run(store: Store, id: int, outcome: Outcome) -> int:
-    kept = ("verdict", "message", "seconds", "memory_mb", "sandbox", "versions", "log")
-    run = store.insert(
-        "runs", submission=id, finished=time.time(), **{key: getattr(outcome, key) for key in kept}
-    )
-    for name, data in outcome.outputs.items():
-        store.insert("outputs", run=run, name=name, data=data)
+def keep_run(store: Store, outcome: Outcome) -> tuple[str, dict[str, str]]:
+    """Store its log and its outputs. That is slow, so it comes before the transaction."""
+    log, *files = store.files.keep_all([outcome.log, *outcome.outputs.values()])
+    return log, dict(zip(outcome.outputs, files, strict=True))
+
+
+def add_run(
+    store: Store, id: int, outcome: Outcome, kept: tuple[str, dict[str, str]], **made_from: str
+) -> int:
+    facts = ("verdict", "message", "seconds", "memory_mb", "sandbox", "versions")
+    values = {key: getattr(outcome, key) for key in facts} | made_from
+    run = store.insert("runs", submission=id, finished=time.time(), log=kept[0], **values)
+    for name, file in kept[1].items():
+        store.insert("outputs", run=run, name=name, file=file)
     return run
 
 
 def settle(store: Store, id: int, run: int, scorer: str | None, scored: Scored) -> None:
     """Put a run and its score in force. `scorer` is None where no output reached the scorer."""
-    score = scorer and store.insert(
-        "scores",
-        run=run,
-        scorer=scorer,
-        value=scored.public and scored.public.value,
-        private_value=scored.private and scored.private.value,
-        public=msgspec.json.encode(scored.public).decode(),
-        private=msgspec.json.encode(scored.private).decode(),
-    )
-    store.rows("DELETE FROM outputs WHERE run = ? AND name IN (?, ?)", run, SCORER_LOG, DETAILED_RESULTS)
-    for name, data in ((SCORER_LOG, scored.log), (DETAILED_RESULTS, scored.page)):
-        if data:
-            store.insert("outputs", run=run, name=name, data=data)
-    messages = {"message": scored.message, "public_message": scored.public_message}
-    update(store, id, run=run, score=score, verdict=scored.verdict, **messages)
+    public, private, score = scored.public, scored.private, None
+    if scorer:
+        files = store.files.keep_all([scored.log, scored.page]) if scored.log or scored.page else ["", ""]
+        values = public and public.value, private and private.value
+        texts = msgspec.json.encode(public).decode(), msgspec.json.encode(private).decode()
+        sql = "INSERT INTO scores VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        score = store.connection.execute(sql, (run, scorer, *values, *texts, *files)).lastrowid
+    said = {"message": scored.message, "public_message": scored.public_message}
+    update(store, id, run=run, score=score, verdict=scored.verdict, **said)
 
 
-def outputs(store: Store, run: int) -> dict[str, bytes]:
-    return dict(store.rows("SELECT name, data FROM outputs WHERE run = ? AND name NOT LIKE '/%'", run))
+def outputs(store: Store, run: int | None) -> dict[str, Path]:
+    rows = store.rows("SELECT name, file FROM outputs WHERE run = ?", run)
+    return {name: store.files.output(file) for name, file in rows}
 
 
-def from_scorer(store: Store, run: int | None, name: str) -> bytes:
-    return store.value("SELECT data FROM outputs WHERE run = ? AND name = ?", run, name) or b""
-
-
-def scored_output(store: Store, phase: str) -> dict[str, bytes]:
+def scored_output(store: Store, phase: str) -> dict[str, Path]:
     """That of the phase's latest submission with a score, if there is one."""
     sql = "SELECT max(run) FROM submissions WHERE phase = ? AND verdict = 'scored'"
     return outputs(store, store.value(sql, phase))
 
 
-def log(store: Store, run: int | None) -> tuple[bytes, str]:
-    """A run's log, and the versions of its environment."""
-    rows = store.rows("SELECT log, versions FROM runs WHERE id = ?", run)
-    return rows[0] if rows else (b"", "")
+def logs(store: Store, id: int) -> tuple[str, bytes, bytes, bytes]:
+    """The versions of its environment, its run's log, its scorer's, and the detailed results."""
+    sql = """SELECT versions, runs.log, scores.log, page FROM submissions s
+        LEFT JOIN runs ON runs.id = s.run LEFT JOIN scores ON scores.id = s.score WHERE s.id = ?"""
+    versions, *files = store.rows(sql, id)[0]
+    log, scorer_log, page = (store.files.output(file).read_bytes() for file in files)
+    return versions or "", log, scorer_log, page
 
 
-def receipts(store: Store, phase: str, team: str) -> list[tuple[Cost, float]]:
-    return store.rows("SELECT cost, received FROM submissions WHERE phase = ? AND team = ?", phase, team)
+def charges(store: Store, phase: str, team: str, but: int = 0) -> list[tuple[Cost, float]]:
+    sql = "SELECT cost, received FROM submissions WHERE phase = ? AND team = ? AND id != ?"
+    return store.rows(sql, phase, team, but)
 
 
-def scored(store: Store, phase: str) -> list[tuple[int, str, float, float, float | None, str]]:
-    """Id, team, time, public score, private score and scorer: no more than a board needs of every row."""
+def scored(store: Store, phase: str) -> list[ScoredRow]:
+    """Oldest first. Only the rows that changed since the last call are read."""
     seen, rows = store.scored.get(phase, (-1, []))
     newest = store.value("SELECT max(edit) FROM submissions") or 0  # first, so that no edit is missed
-    if changed := store.rows(
-        """SELECT s.id, team, received, value, private_value, CASE verdict WHEN 'scored' THEN scorer END
+    changed = store.rows(
+        """SELECT s.id, team, received, CASE verdict WHEN 'scored' THEN value END, private_value
         FROM submissions s LEFT JOIN scores ON scores.id = s.score WHERE +phase = ? AND edit > ?""",
         phase,
         seen,
-    ):
+    )
+    if changed:
         ids = {row[0] for row in changed}
-        rows = [row for row in rows if row[0] not in ids] + [row for row in changed if row[-1]]
+        rows = [row for row in rows if row[0] not in ids]
+        rows += [row for row in changed if row[3] is not None]
         rows.sort(key=itemgetter(2, 0))
     if not store.connection.in_transaction:  # which may yet be undone
         store.scored[phase] = newest, rows
     return rows[:]
-
-
-def stale(store: Store, phase: str, scorer: str) -> list[tuple[int, int]]:
-    """The id and run of each submission whose output was last scored by another scorer."""
-    return store.rows(
-        """SELECT s.id, s.run FROM submissions s JOIN scores ON scores.id = s.score
-        WHERE phase = ? AND scorer != ? ORDER BY s.id""",
-        phase,
-        scorer,
-    )

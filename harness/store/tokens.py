@@ -11,14 +11,14 @@ SESSION_SECONDS = 30 * 24 * 3600
 _MOST_SESSIONS = 20  # for each token; the oldest gives way
 
 
-class Holder(NamedTuple):
+class User(NamedTuple):
     team: str | None  # None for the organiser
     student: str | None = None
 
 
-ORGANISER = Holder(None)
+ORGANISER = User(None)
 # A student's token follows them to another team. With a roster, only those on it have working tokens.
-_HOLDERS = """SELECT coalesce(students.team, tokens.team), student
+_USERS = """SELECT coalesce(students.team, tokens.team), student
     FROM tokens LEFT JOIN students ON students.id = student
     WHERE (tokens.team IS NULL OR students.id IS NOT NULL OR NOT EXISTS (SELECT 1 FROM students)
         OR student IS NULL AND tokens.team IN (SELECT team FROM students))"""
@@ -29,20 +29,20 @@ def new_secret() -> str:
     return "hn_" + os.urandom(24).hex()
 
 
-def issue(store: Store, to: Holder, secret: str | None = None) -> str:
+def issue(store: Store, to: User, secret: str | None = None) -> str:
     return _add(store, to, None, secret)
 
 
-def holder(store: Store, token: str) -> Holder | None:
-    rows = store.rows(f"{_HOLDERS} AND digest = ? AND parent IS NULL", _digest(token))
-    return Holder(*rows[0]) if rows else None
+def user(store: Store, token: str) -> User | None:
+    rows = store.rows(f"{_USERS} AND digest = ? AND parent IS NULL", _digest(token))
+    return User(*rows[0]) if rows else None
 
 
-def holders(store: Store) -> set[Holder]:
-    return {Holder(*row) for row in store.rows(_HOLDERS)}
+def users(store: Store) -> set[User]:
+    return {User(*row) for row in store.rows(_USERS)}
 
 
-def revoke(store: Store, of: Holder) -> int:
+def revoke(store: Store, of: User) -> int:
     """A student's tokens; or a team's with its members'; or the organiser's. Returns how many."""
     column = "student" if of.student else "coalesce((SELECT team FROM students WHERE id = student), team)"
     with store.transaction():
@@ -51,7 +51,7 @@ def revoke(store: Store, of: Holder) -> int:
 
 
 def open_session(store: Store, token: str) -> str | None:
-    if not holder(store, token):  # a stranger's try takes no lock
+    if not user(store, token):  # a stranger's try takes no lock
         return None
     with store.transaction():
         store.rows(
@@ -60,14 +60,14 @@ def open_session(store: Store, token: str) -> str | None:
             _digest(token),
             _MOST_SESSIONS - 1,
         )
-        found = holder(store, token)
+        found = user(store, token)
         return _add(store, found, _digest(token)) if found else None
 
 
-def session_holder(store: Store, session: str) -> Holder | None:
-    sql = f"{_HOLDERS} AND digest = ? AND parent IS NOT NULL AND made > ?"
+def session_user(store: Store, session: str) -> User | None:
+    sql = f"{_USERS} AND digest = ? AND parent IS NOT NULL AND made > ?"
     rows = store.rows(sql, _digest(session), time.time() - SESSION_SECONDS)
-    return Holder(*rows[0]) if rows else None
+    return User(*rows[0]) if rows else None
 
 
 def close_session(store: Store, session: str) -> None:
@@ -75,7 +75,7 @@ def close_session(store: Store, session: str) -> None:
         store.rows("DELETE FROM tokens WHERE digest = ? AND parent IS NOT NULL", _digest(session))
 
 
-def _add(store: Store, to: Holder, parent: str | None, secret: str | None = None) -> str:
+def _add(store: Store, to: User, parent: str | None, secret: str | None = None) -> str:
     secret = secret or new_secret()
     with store.transaction():
         store.insert("tokens", digest=_digest(secret), made=time.time(), parent=parent, **to._asdict())

@@ -1,10 +1,14 @@
 """The JSON API. docs/server.md lists it."""
 
 from flask import Blueprint, Response, abort, g, request
+from msgspec import UNSET, structs
 
-from harness import formats, views
+from harness import grids
 from harness.competition import Phase
 from harness.store import submissions
+from harness.views import Board
+from harness.views import boards as board_views
+from harness.views.audience import PARTICIPANT
 from harness.web import visit
 from harness.web.limits import Refusal
 
@@ -12,20 +16,20 @@ routes = Blueprint("api", __name__, url_prefix="/api")
 
 
 def answer(value: object, status: int = 200) -> Response:
-    return Response(formats.as_json(value) + "\n", status, mimetype="application/json")
+    return Response(grids.as_json(value) + "\n", status, mimetype="application/json")
 
 
 @routes.post("/submissions")
 def submit() -> Response:
     id, repeated = visit.hand_in()
-    response = answer(visit.details(id) | {"repeated": repeated}, 202)
+    response = answer(structs.replace(visit.details(id), repeated=repeated), 202)
     response.headers["Location"] = f"/api/submissions/{id}"
     return response
 
 
 @routes.get("/submissions")
 def history() -> Response:
-    own, phase = visit.holder().team, visit.phases()[0].name if request.args.get("phase") else None
+    own, phase = visit.user().team, visit.phases()[0].id if request.args.get("phase") else None
     found = submissions.find(g.judge.store, team=own, phase=phase)
     return answer(visit.results(found))
 
@@ -38,12 +42,12 @@ def show(id: int) -> Response:
 @routes.get("/queue")
 def queue() -> Response:
     """Far cheaper than a submission's view, and so the thing to poll."""
-    return answer([{"id": turn.submission or None, "place": turn.place} for turn in visit.turns()])
+    return answer([{"id": one.submission or None, "place": one.place} for one in visit.places()])
 
 
 @routes.get("/leaderboard")
 def leaderboard() -> Response:
-    return answer([row for phase in visit.phases() for row in _board(phase)["rows"]])
+    return answer([row for phase in visit.phases() for row in _board(phase).rows])
 
 
 @routes.get("/boards")
@@ -51,17 +55,18 @@ def boards() -> Response:
     return answer([_board(phase) for phase in visit.phases()])
 
 
-def _board(phase: Phase) -> views.View:
+def _board(phase: Phase) -> Board:
     late = visit.flag("late")
-    board: views.View = g.site.recent_board(phase, late)
+    board: Board = g.site.recent_board(phase, late)
     if visit.flag("private"):
         with visit.callers_fault(403):
-            board = views.board(g.judge, phase, "participant", late=late, private=True)
-    if not (visit.flag("intervals") and board["rows"]):
+            board = board_views.board(g.judge, phase, PARTICIPANT, late=late, private=True)
+    if not (visit.flag("intervals") and board.rows):
         return board
     chart = g.charts.drawn.get((phase.name, late))
     if not chart or chart.board != board:
         visit.refuse(Refusal(503, "The intervals are being worked out. Ask again in a moment.", 1))
-    if not chart.view or not any("low" in row for row in chart.view["rows"]):
+    if not chart.view or not chart.view.has_intervals:
         abort(400, f"This board of {phase.name} has no intervals.")
-    return {key: chart.view[key] for key in board}
+    view: Board = chart.view
+    return structs.replace(view, timeline=UNSET, timezone=UNSET)

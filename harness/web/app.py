@@ -6,13 +6,13 @@ from flask import Flask, Response, abort, g, make_response, redirect, render_tem
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
-from harness import formats
-from harness.judge.turns import log
+from harness import grids
+from harness.judge.service import log
 from harness.store import people
 from harness.text import printable
 from harness.web import api, pages, visit
 from harness.web.charts import Charts
-from harness.web.limits import Limits
+from harness.web.limits import RateLimits
 from harness.web.site import Site
 
 HEADERS = {
@@ -27,31 +27,31 @@ HEADERS = {
 }
 
 
-def create(site: Site, charts: Charts, limits: Limits) -> Flask:
+def create(site: Site, charts: Charts, limits: RateLimits) -> Flask:
     app = Flask(__name__)
     app.register_blueprint(api.routes)
     app.register_blueprint(pages.routes)
-    app.jinja_env.filters |= {"number": formats.number, "printable": printable}
+    app.jinja_env.filters |= {"number": grids.number, "printable": printable}
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
 
     @app.before_request
     def begin() -> None:
-        g.site, g.charts, g.limits, g.holder = site, charts, limits, None
+        g.site, g.charts, g.limits, g.user = site, charts, limits, None
         g.judge, g.session = site.current(), request.cookies.get(site.cookie, "")
         authorization = request.headers.get("Authorization", "")
-        g.holder = site.caller(authorization, request.headers.get("Cookie", ""))
+        g.user = site.caller(authorization, request.headers.get("Cookie", ""))
         visit.refuse(request.environ["harness.refusal"])
-        if request.method == "POST" and request.endpoint and not (g.holder and authorization):
+        if request.method == "POST" and request.endpoint and not (g.user and authorization):
             _check_form()
 
     @app.context_processor
     def common() -> dict[str, object]:
-        team = g.holder and g.holder.team
+        team = g.user and g.user.team
         return {
             "title": g.judge.competition.title,
-            "holder": g.holder,
+            "user": g.user,
             "nickname": team and people.nickname(site.store, team),
-            "proof": visit.proof(),
+            "csrf_token": visit.csrf_token(),
         }
 
     app.after_request(_secure)
@@ -62,10 +62,10 @@ def create(site: Site, charts: Charts, limits: Limits) -> Flask:
 def _check_form() -> None:
     """A browser sends its cookie by itself, so a form must prove that it came from one of our pages."""
     if request.endpoint != "pages.sign_in":
-        visit.holder()
+        visit.user()
     is_ours = request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
-    proof = request.form.get("proof", "")
-    if not (is_ours and g.session and hmac.compare_digest(proof.encode(), visit.proof().encode())):
+    csrf_token = request.form.get("csrf_token", "")
+    if not (is_ours and g.session and hmac.compare_digest(csrf_token.encode(), visit.csrf_token().encode())):
         abort(403, "This form is out of date, or came from another site. Load the page again.")
 
 

@@ -10,18 +10,20 @@ from typing import NamedTuple
 
 import msgspec
 
-from harness import competition, views
 from harness.competition import Phase
+from harness.competition.loading import load
 from harness.judge import Judge
-from harness.judge.turns import log
+from harness.judge.service import log
 from harness.store import Store, submissions
+from harness.views import Board, boards
+from harness.views.audience import PARTICIPANT
 from harness.web.site import Site
 
 
 class Chart(NamedTuple):
-    board: views.View  # as it stood when the chart was begun
+    board: Board  # as it stood when the chart was begun
     scored: int
-    view: views.View | None = None  # None if it could not be drawn
+    view: Board | None = None  # None if it could not be drawn
     png: bytes = b""
 
 
@@ -31,26 +33,31 @@ class Charts:
         self.drawn: dict[tuple[str, bool], Chart] = {}
 
     def keep_drawing(self) -> None:
-        rest, stopping = 0.5, self._site.line.stopping
+        rest, stopping = 0.5, self._site.queue.stopping
         while not stopping.wait(rest):
             began = time.monotonic()
             for phase in self._site.phases:
-                for late in (False, True)[: 1 + bool(phase.late_days)]:
+                for late in (False, True) if phase.policy.late_days else (False,):
                     try:
-                        self._renew(phase, late)
+                        self._update(phase, late)
                     except Exception as error:
                         log.error("The plot of %s could not be drawn: %s", phase.name, error)
                         stopping.wait(30)
             rest = min(30, 1 + 2 * (time.monotonic() - began))
 
-    def _renew(self, phase: Phase, late: bool) -> None:
+    def _update(self, phase: Phase, late: bool) -> None:
         site, key = self._site, (phase.name, late)
-        chart = Chart(site.board(phase, late), len(submissions.scored(site.store, phase.name)))
+        chart = Chart(site.board(phase, late), len(submissions.scored(site.store, phase.id)))
         old = self.drawn.get(key)
-        if not chart.board["rows"]:
+        if not chart.board.rows:
             self.drawn[key] = chart
         elif not site.broken and not (old and old.view and old[:2] == chart[:2]):
-            where = [site.judge.competition.home, str(site.store.folder), phase.name, "late" * late]
+            where = [
+                str(site.judge.competition.folder),
+                str(site.store.folder),
+                phase.name,
+                "late" if late else "",
+            ]
             done = subprocess.run(
                 [sys.executable, "-P", "-m", __name__, *where],
                 capture_output=True,
@@ -61,16 +68,16 @@ class Charts:
             if done.returncode:
                 self.drawn[key] = chart
                 raise ChildProcessError(done.stderr.decode(errors="replace")[-2000:])
-            view, png = msgspec.msgpack.decode(done.stdout)
+            view, png = msgspec.msgpack.decode(done.stdout, type=tuple[Board, bytes])
             self.drawn[key] = chart._replace(view=view, png=png)
 
 
 def _draw(home: str, state: str, phase: str, late: str) -> None:
     os.nice(19)
-    from harness.reports.plots import draw_standings
+    from harness.views.plots import draw_standings
 
-    judge = Judge(competition.load(Path(home)), Store(Path(state)))
-    view = views.chart(judge, judge.competition.phase(phase), "participant", late=bool(late))
+    judge = Judge(load(Path(home)), Store(Path(state)))
+    view = boards.chart(judge, judge.competition.phase(phase), PARTICIPANT, late=bool(late))
     draw_standings([view], png := io.BytesIO())
     sys.stdout.buffer.write(msgspec.msgpack.encode([view, png.getvalue()]))
 

@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from harness.archive import MB
-from harness.store.tokens import Holder
+from harness.store.tokens import User
 
 FORM_BYTES = 16 << 10
 UPLOAD_PATHS = ("/api/submissions", "/team")
@@ -35,7 +35,7 @@ class Allowance:
         return None
 
 
-class Limits:
+class RateLimits:
     def __init__(self) -> None:
         self.strangers = Allowance("requests from people who are not signed in", 3000, 15)
         self.requests = Allowance("requests from your team", 300, 15)
@@ -44,7 +44,7 @@ class Limits:
         self.trials = Allowance("trials", 20, 3600)
 
     def refusal(
-        self, caller: Holder | None, path: str, size: int, upload_limit: int, allowed: int = 0
+        self, caller: User | None, path: str, size: int, upload_limit: int, allowed: int = 0
     ) -> Refusal | None:
         """Judged from the headers, before the body is kept. One in chunks, again as it outgrows `allowed`."""
         if path not in UPLOAD_PATHS or not size:

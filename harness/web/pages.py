@@ -3,22 +3,21 @@
 import io
 import math
 import time
-from contextlib import suppress
 
 from flask import Blueprint, Response, abort, g, make_response, redirect, render_template, request, send_file
 from flask.typing import ResponseReturnValue as Answer
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 
-from harness import formats, views
-from harness.errors import UsageError
-from harness.judge import entries
-from harness.judge.rules import Rules
-from harness.judge.turns import TRIAL, offers_trial
+from harness import grids
+from harness.course.decide import Decider, open_to
+from harness.judge.record import PhaseRecord
+from harness.judge.service import TRIAL
+from harness.judge.trial import is_offered
 from harness.store import people, submissions, tokens
 from harness.store.submissions import Submission
+from harness.views import formats, results
 from harness.web import visit
-from harness.web.site import has_opened
 
 routes = Blueprint("pages", __name__)
 PAGE = 100  # submissions
@@ -36,20 +35,20 @@ def board() -> Answer:
         wide, cells = formats.grid(chart.view)
         added = [name for name in wide if name not in (*header, "note")]
         known = {
-            (row["submission"], row["score"]): [line[wide.index(name)] for name in added]
-            for row, line in zip(chart.view["rows"], cells, strict=True)
+            (row.submission, row.score): [line[wide.index(name)] for name in added]
+            for row, line in zip(chart.view.rows, cells, strict=True)
         }
         at = header.index("score") + 1
         header[at:at] = added
-        for row, line in zip(view["rows"], rows, strict=True):
-            line[at:at] = known.get((row["submission"], row["score"]), [None] * len(added))
+        for row, line in zip(view.rows, rows, strict=True):
+            line[at:at] = known.get((row.submission, row.score), [None] * len(added))
     return render_template(
         "board.html",
         board=view,
         phase=phase,
         late=late,
         header=header,
-        rows=[[formats.number(cell) for cell in line] for line in rows],
+        rows=[[grids.number(cell) for cell in line] for line in rows],
         notes=formats.footnotes(view),
         chart=chart,
     )
@@ -63,14 +62,14 @@ def plot() -> Answer:
 
 @routes.get("/rules")
 def rules() -> Answer:
-    from harness.reports.kit import rules_text
+    from harness.authoring.kit import rules_text
 
     return render_template("rules.html", text=Markup(_MARKDOWN.render(rules_text(g.judge.competition))))
 
 
 @routes.get("/kit.zip")
 def kit() -> Answer:
-    visit.holder()
+    visit.user()
     data = g.site.kit() or abort(404, "No phase has opened yet.")
     return send_file(io.BytesIO(data), as_attachment=True, download_name="starting-kit.zip")
 
@@ -80,7 +79,7 @@ def sign_in() -> Answer:
     store, tried = g.judge.store, request.method == "POST"
     if tried and (session := tokens.open_session(store, request.form.get("token", ""))):
         tokens.close_session(store, g.session)
-        is_organiser = tokens.session_holder(store, session) == tokens.ORGANISER
+        is_organiser = tokens.session_user(store, session) == tokens.ORGANISER
         response = make_response(redirect("/organiser" if is_organiser else "/team", 303))
     else:
         session = g.session = g.session or tokens.new_secret()  # opens nothing, but the form is tied to it
@@ -101,32 +100,32 @@ def sign_out() -> Answer:
 @routes.get("/team")
 def team() -> Answer:
     own, now = visit.team(), time.time()
-    rules = [Rules(g.judge, phase) for phase in g.judge.competition.phases]
+    records = [PhaseRecord(g.judge, phase) for phase in g.judge.competition.phases]
     standing = [
         {
             "name": one.phase.name,
             "left": one.attempts_left(own),
-            "due": one.phase.deadline and g.judge.competition.clock(one.deadline(own)),
-            "offers_trial": offers_trial(one.phase),
+            "due": one.policy.deadline and g.judge.competition.clock(one.due(own)),
+            "offers_trial": is_offered(one.phase),
             "refusal": one.refusal(own, now),
         }
-        for one in rules
+        for one in records
     ]
-    return _listing("team.html", phases=standing, has_trial=own in g.site.line.trials)
+    return _listing("team.html", phases=standing, has_trial=own in g.site.queue.trials)
 
 
 @routes.post("/team")
 def upload() -> Answer:
     if request.form.get("as") != "trial":
         id, repeated = visit.hand_in()
-        return redirect(f"/submissions/{id}" + "?repeated=1" * repeated, 303)
+        return redirect(f"/submissions/{id}" + ("?repeated=1" if repeated else ""), 303)
     phase, _, stream = visit.upload()
-    if not offers_trial(phase):
+    if not is_offered(phase):
         abort(400, f"{phase.name} has no trial, as it can be scored only on hidden data.")
-    if not has_opened(phase):  # its log would show the data that the kit still withholds
+    if not phase.policy.has_opened(time.time()):  # its log would show the data that the kit still withholds
         abort(403, f"{phase.name} has not opened. Try it when it has.")
     visit.refuse(g.limits.trials.spend(visit.team()))
-    if not g.site.line.add_trial(visit.team(), phase, stream):
+    if not g.site.queue.add_trial(visit.team(), phase, stream):
         abort(409, "Your last trial has not finished. Wait for it, then send this one.")
     return redirect("/trial", 303)
 
@@ -144,25 +143,25 @@ def nickname() -> Answer:
 
 @routes.get("/trial")
 def trial() -> Answer:
-    turns = [turn for turn in visit.turns() if turn.submission == TRIAL]
-    tryout = g.site.line.trials.get(visit.team())
-    if not tryout:
+    places = [one for one in visit.places() if one.submission == TRIAL]
+    if visit.team() not in g.site.queue.trials:
         abort(404, "There is no trial. Trials are not recorded, so a restart of the server forgets them.")
-    view = views.trial(g.judge.competition, tryout.phase, tryout.result) if tryout.result else None
-    return render_template("result.html", id=TRIAL, phase=tryout.phase.name, view=view, turns=turns)
+    phase, tried = g.site.queue.trials[visit.team()]
+    view = results.trial(g.judge.competition, phase, tried) if tried else None
+    return render_template("result.html", id=TRIAL, phase=phase.name, view=view, places=places)
 
 
 @routes.get("/submissions/<int:id>")
 def submission(id: int) -> Answer:
-    turns = [turn for turn in visit.turns() if turn.submission == id]  # first, or a result could be missed
+    places = [one for one in visit.places() if one.submission == id]  # first, or a result could be missed
     view = visit.details(id)
     actions = _actions(visit.submission(id))
-    return render_template("result.html", id=id, phase=view["phase"], view=view, turns=turns, actions=actions)
+    return render_template("result.html", id=id, phase=view.phase, view=view, places=places, actions=actions)
 
 
 @routes.get("/submissions/<int:id>/detailed")
 def detailed(id: int) -> Answer:
-    html = visit.details(id).get("detailed_results") or abort(404, "There are no detailed results.")
+    html = visit.details(id).detailed_results or abort(404, "There are no detailed results.")
     return Response(html, headers={"Content-Security-Policy": _SANDBOXED}, mimetype="text/html")
 
 
@@ -172,29 +171,27 @@ def decide(id: int, action: str) -> Answer:
     if action not in _actions(found):
         abort(409, f"You cannot {action} submission {id} now. The organiser can.")
     with visit.callers_fault():
-        by = visit.holder().student or visit.team()
-        (entries.choose if action == "choose" else entries.withdraw)(g.judge, found, by)
+        decider = Decider(g.judge, visit.user().student or visit.team())
+        (decider.choose if action == "choose" else decider.withdraw)(id)
     return redirect(f"/submissions/{id}", 303)
 
 
 @routes.get("/organiser")
 def organiser() -> Answer:
-    if visit.holder().team:
+    if visit.user().team:
         abort(403, "This page is the organiser's.")
     return _listing("organiser.html", broken=g.site.broken)
 
 
 def _actions(found: Submission) -> list[str]:
-    with suppress(UsageError):  # the settings may have dropped its phase
-        if visit.holder().team:
-            return entries.open_to(Rules(g.judge, g.judge.competition.phase(found.phase)), found, time.time())
-    return []
+    phase = g.judge.competition.by_id.get(found.phase)  # it may be retired
+    return open_to(PhaseRecord(g.judge, phase), found, time.time()) if phase and visit.user().team else []
 
 
 def _listing(template: str, **more: object) -> str:
     """Newest first, a page at a time."""
-    turns = visit.turns()  # first, or a result could be missed
+    places = visit.places()  # first, or a result could be missed
     before = request.args.get("before", math.inf, type=float)
-    found = submissions.latest(g.judge.store, visit.holder().team, before, PAGE + 1)
-    results = visit.results(found[:PAGE])
-    return render_template(template, results=results, turns=turns, older=len(found) > PAGE, **more)
+    found = submissions.latest(g.judge.store, visit.user().team, before, PAGE + 1)
+    shown = visit.results(found[:PAGE])
+    return render_template(template, results=shown, places=places, older=len(found) > PAGE, **more)

@@ -24,10 +24,10 @@ from waitress.server import TcpWSGIServer
 from waitress.task import ThreadedTaskDispatcher, WSGITask
 
 from harness.errors import UsageError
-from harness.store.tokens import Holder
+from harness.store.tokens import User
 from harness.web.app import create
 from harness.web.charts import Charts
-from harness.web.limits import Limits, Refusal
+from harness.web.limits import RateLimits, Refusal
 from harness.web.site import Site
 
 MOST_CONNECTIONS = 1000
@@ -39,7 +39,7 @@ class _Request(HTTPRequestParser):
     headers: dict[str, str]
     path: str
     refusal: Refusal | None = None
-    holder: Holder | None = None
+    user: User | None = None
     arrived, allowed = 0.0, 0
 
     def __init__(self, channel: "_Connection") -> None:
@@ -65,13 +65,13 @@ class _Request(HTTPRequestParser):
     def _admit(self) -> Refusal | None:
         server, header = self.channel.server, self.headers.get
         if not self.allowed:
-            self.holder = server.site.caller(header("AUTHORIZATION", ""), header("COOKIE", ""))
-            self.channel.caller = self.holder and (self.holder.team,)
+            self.user = server.site.caller(header("AUTHORIZATION", ""), header("COOKIE", ""))
+            self.channel.caller = self.user and (self.user.team,)
         size = 1 + self.body_bytes_received if self.chunked else self.content_length
-        upload_limit = max(phase.upload_limit for phase in server.site.phases)
-        limits: Limits = server.limits
+        upload_limit = max(phase.caps.upload_limit for phase in server.site.phases)
+        limits: RateLimits = server.limits
         allowed, self.allowed = self.allowed, size
-        return limits.refusal(self.holder, self.path, size, upload_limit, allowed)
+        return limits.refusal(self.user, self.path, size, upload_limit, allowed)
 
 
 class _Task(WSGITask):
@@ -137,7 +137,7 @@ class _Server(TcpWSGIServer):
     active_channels: Any
 
     def __init__(self, site: Site, charts: Charts, listener: socket.socket, room: int) -> None:
-        self.site, self.limits, self._room = site, Limits(), room
+        self.site, self.limits, self._room = site, RateLimits(), room
         # Uploads, boards, the making of the kit and the other pages never wait behind each other.
         self._pages, self._forms = _lane(2), _lane(4)
         self._lanes = dict.fromkeys(_BOARD_PATHS, _lane(2)) | {"/kit.zip": _lane(1)}
@@ -148,7 +148,7 @@ class _Server(TcpWSGIServer):
             "asyncore_use_poll": True,
             "recv_bytes": 1 << 18,
             "max_request_header_size": 32 << 10,
-            "max_request_body_size": sys.maxsize,  # Limits decides
+            "max_request_body_size": sys.maxsize,  # RateLimits decides
             "clear_untrusted_proxy_headers": False,  # X-Forwarded-Proto can only make a cookie stricter
             "ident": "harness",
         }
@@ -191,7 +191,7 @@ def serve(site: Site, listener: socket.socket, ready: Callable[[], None]) -> Non
     """Until Ctrl-C or SIGTERM."""
 
     def stop(*_: object) -> None:
-        site.line.stopping.set()  # at once, so that a run which the same signal kills gets no verdict
+        site.queue.scheduler.cancel_all()  # at once, so that a run which the same signal kills gets no verdict
         raise KeyboardInterrupt
 
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -206,6 +206,6 @@ def serve(site: Site, listener: socket.socket, ready: Callable[[], None]) -> Non
     gc.freeze()
     gc.set_threshold(5000)  # the commands' rare collections would each hold up every request
     threading.Thread(target=charts.keep_drawing, daemon=True).start()
-    with site.line.working(), suppress(KeyboardInterrupt):
+    with site.queue.working(), suppress(KeyboardInterrupt):
         ready()
         server.run()

@@ -1,4 +1,4 @@
-"""What the server's threads share: the present settings, the line, and boards worth keeping."""
+"""What the server's threads share: the present settings, the queue, and boards worth keeping."""
 
 import hashlib
 import io
@@ -11,27 +11,23 @@ from typing import Any, TypeVar
 from msgspec import structs
 from werkzeug.http import parse_cookie
 
-from harness import competition, layout, views
+from harness import layout
 from harness.competition import Phase
-from harness.judge import Judge, work
-from harness.judge.turns import Line, log
-from harness.run.execute import execute
+from harness.competition.loading import load
+from harness.judge import Judge
+from harness.judge.service import QueueService, log
 from harness.store import tokens
 from harness.text import printable
+from harness.views import Board, Result, boards
+from harness.views.audience import PARTICIPANT
 
 Kept = TypeVar("Kept")
-RUSH = 20  # more turns than this in the queue
-
-
-def has_opened(phase: Phase) -> bool:
-    return not phase.opens or phase.opens.timestamp() <= time.time()
+RUSH = 20  # more places than this in the queue
 
 
 class Site:
-    def __init__(
-        self, judge: Judge, runner: work.Runner = execute, capacity: Callable[[], int] | None = None
-    ) -> None:
-        self.judge, self.store, self._local = judge, judge.store, runner is execute
+    def __init__(self, judge: Judge, jobs: int | None = None) -> None:
+        self.judge, self.store = judge, judge.store
         self.broken = ""  # why the latest edit of the settings is not in force
         self._edition: Hashable = None
         self._reloading, self._building = threading.Lock(), False
@@ -39,13 +35,14 @@ class Site:
         self._making: dict[Hashable, threading.Lock] = {}
         # Browsers share cookies between the ports of a host, and two courses may.
         self.cookie = "harness-" + hashlib.sha256(bytes(self.store.folder)).hexdigest()[:8]
-        self.line = Line(self.current, runner, capacity or self._capacity)
-        self.last_upload = 0.0
+        self._jobs, self.last_upload = jobs, 0.0
+        self.queue = QueueService(self.current, self._capacity)
 
     def _capacity(self) -> int:
         """While a class is uploading, one run's core is left to the server."""
-        is_rush = time.monotonic() < self.last_upload + 1 and len(self.line.turns()) > RUSH
-        return max(1, work.capacity(self.phases) - is_rush)
+        fitting = self.judge.executor.capacity(phase.limits for phase in self.phases)
+        is_rush = time.monotonic() < self.last_upload + 1 and len(self.queue.places) > RUSH
+        return self._jobs or max(1, fitting - is_rush)
 
     @property
     def phases(self) -> tuple[Phase, ...]:
@@ -71,47 +68,46 @@ class Site:
         edition = (folder / layout.SETTINGS).read_bytes(), self.broken and time.monotonic() // 5
         if edition != self._edition:
             self._edition = edition
-            if (settings := competition.load(folder)) != self.judge.competition:
-                judge = Judge(settings, self.store, self.judge.sandbox)
-                self._building = settings.environment != self.judge.competition.environment  # takes minutes
-                work.prepare(judge, settings.phases, self._local)
-                self.judge = judge
+            judge = Judge(load(folder), self.store, self.judge.setup.sandbox, self.judge.executor)
+            self._building = judge.setup.environment != self.judge.setup.environment  # takes minutes
+            judge.prepare(judge.competition.phases)
+            self.judge = judge
             self.broken = ""
 
-    def caller(self, authorization: str, cookies: str) -> tokens.Holder | None:
+    def caller(self, authorization: str, cookies: str) -> tokens.User | None:
         if authorization:
             scheme, _, token = authorization.partition(" ")
-            return tokens.holder(self.store, token) if scheme.lower() == "bearer" else None
+            return tokens.user(self.store, token) if scheme.lower() == "bearer" else None
         session = parse_cookie(cookies).get(self.cookie)
-        return tokens.session_holder(self.store, session) if session else None
+        return tokens.session_user(self.store, session) if session else None
 
-    def board(self, phase: Phase, late: bool = False) -> views.View:
+    def board(self, phase: Phase, late: bool = False) -> Board:
         """Made anew after any score, decision or nickname, and every few seconds for the labels."""
         judge = self.judge
         return self._keep(
             (phase.name, late),
-            lambda: (phase, judge, self.store.standings_stamp(), time.monotonic() // 5),
-            lambda: views.board(judge, phase, "participant", late=late),
+            lambda: (judge, self.store.standings_stamp(), time.monotonic() // 5),
+            lambda: boards.board(judge, phase, PARTICIPANT, late=late),
         )
 
-    def recent_board(self, phase: Phase, late: bool) -> views.View:
+    def recent_board(self, phase: Phase, late: bool) -> Board:
         """In a rush it may be a second old, though never older than a result that has been shown."""
         _, view, made = self._kept.get((phase.name, late), (None, None, 0))
-        is_recent = time.monotonic() < made + 1 and len(self.line.turns()) > RUSH
+        is_recent = time.monotonic() < made + 1 and len(self.queue.places) > RUSH
         return view if view and is_recent else self.board(phase, late)
 
-    def catch_up(self, results: Iterable[views.View]) -> None:
+    def catch_up(self, results: Iterable[Result]) -> None:
         """To be called before results are shown."""
-        boards = {(one["phase"], bool(one.get("days_late"))) for one in results if one["verdict"] == "scored"}
+        shown = {(one.phase, one.days_late > 0) for one in results if one.verdict == "scored"}
         for phase, late in product(self.phases, (False, True)):
-            if (phase.name, late) in boards:
+            if (phase.name, late) in shown:
                 self.board(phase, late)
 
     def kit(self) -> bytes | None:
         """Of the phases that have opened, if any has."""
-        from harness.reports import kit
+        from harness.authoring import kit
 
-        opened = tuple(filter(has_opened, self.phases))
+        opened = tuple(phase for phase in self.phases if phase.policy.has_opened(time.time()))
 
         def write() -> bytes:
             kit.write(structs.replace(self.judge.competition, phases=opened), out := io.BytesIO())
@@ -119,7 +115,7 @@ class Site:
 
         if self.broken and "kit" in self._kept:  # the kit holds a copy of the settings' file
             return bytes(self._kept["kit"][1])
-        stamp = self.judge, opened, time.monotonic() // 60
+        stamp = self.judge, len(opened), time.monotonic() // 60
         return self._keep("kit", lambda: stamp, write) if opened else None
 
     def _keep(self, name: Hashable, stamp: Callable[[], Any], make: Callable[[], Kept]) -> Kept:

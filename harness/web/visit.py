@@ -9,32 +9,35 @@ from typing import IO
 
 from flask import abort, g, request
 
-from harness import views
+from harness import archive
 from harness.competition import Phase
 from harness.errors import UsageError
-from harness.judge import intake, naming
-from harness.judge.rules import Rules
-from harness.judge.turns import Turn
+from harness.judge import intake
+from harness.judge.record import PhaseRecord
+from harness.judge.service import Place
 from harness.store import submissions
 from harness.store.submissions import Submission
-from harness.store.tokens import Holder
+from harness.store.tokens import User
+from harness.views import Result
+from harness.views import results as result_views
+from harness.views.audience import ORGANISER, PARTICIPANT, Audience
 from harness.web.limits import NO_TOKEN, Refusal
 
 
-def holder() -> Holder:
-    found: Holder | None = g.holder
+def user() -> User:
+    found: User | None = g.user
     return found or abort(401, NO_TOKEN)
 
 
 def team() -> str:
-    return holder().team or abort(403, "This needs a team's token, and yours is the organiser's.")
+    return user().team or abort(403, "This needs a team's token, and yours is the organiser's.")
 
 
-def audience() -> views.Audience:
-    return "participant" if holder().team else "organiser"
+def audience() -> Audience:
+    return PARTICIPANT if user().team else ORGANISER
 
 
-def proof() -> str:
+def csrf_token() -> str:
     return hmac.new(g.session.encode(), b"form", "sha256").hexdigest()
 
 
@@ -70,16 +73,16 @@ def phases() -> tuple[Phase, ...]:
 
 def submission(id: int) -> Submission:
     """Another team's is answered as one that does not exist."""
-    own = holder().team
+    own = user().team
     found = submissions.many(g.judge.store, [id]).get(id)
     if not found or own not in (None, found.team):
         abort(404, f"You have no submission {id}.")
     return found
 
 
-def turns() -> list[Turn]:
-    own = holder().team
-    return [turn for turn in g.site.line.turns() if own in (None, turn.team)]
+def places() -> list[Place]:
+    own = user().team
+    return [one for one in g.site.queue.places if own in (None, one.team)]
 
 
 def upload() -> tuple[Phase, str, IO[bytes]]:
@@ -90,37 +93,45 @@ def upload() -> tuple[Phase, str, IO[bytes]]:
     if not files:
         abort(400, "No file came. Send a zip as the form field `file`.")
     name = next(iter(files))
-    if len(sent) == 1 and not ("." in name and naming.is_loose(name)):  # clients call a nameless one "blob"
+    if len(sent) == 1 and not ("." in name and archive.is_loose(name)):  # clients call a nameless one "blob"
         stream = sent[0].stream
-    elif len(files) == len(sent) and all(map(naming.is_loose, files)):
-        stream = naming.packed({inner: file.read() for inner, file in files.items()})
+    elif len(files) == len(sent) and all(map(archive.is_loose, files)):
+        stream = archive.packed({inner: file.read() for inner, file in files.items()})
     else:
         abort(400, "Send one zip, or loose files with different names.")
     with callers_fault():
         named = request.values.get("phase")
-        phase = naming.phase_for(settings, name, named, lambda p: Rules(g.judge, p).is_open(own, arrived))
+        phase = intake.phase_for(
+            settings, name, named, lambda p: not PhaseRecord(g.judge, p).closed(own, arrived)
+        )
         if not phase:
-            raise naming.in_doubt(settings, name)
+            raise intake.in_doubt(settings, name)
     return phase, name, stream
 
 
-def hand_in() -> intake.Receipt:
+def hand_in() -> tuple[int, bool]:
     phase, name, stream = upload()
-    arrived = request.environ["harness.arrived"]
-    handin = intake.Handin(phase, team(), name, holder().student, received=arrived)
-    receipt = intake.accept(g.judge, handin, stream)
+    sent = intake.Upload(
+        phase=phase,
+        team=team(),
+        filename=name,
+        open=lambda: stream,
+        student=user().student,
+        received=request.environ["harness.arrived"],
+    )
+    receipt = intake.accept(g.judge, sent)
     g.site.last_upload = time.monotonic()
-    g.site.line.wake()
+    g.site.queue.refresh()
     return receipt
 
 
-def details(id: int) -> views.View:
-    view = views.details(g.judge, submission(id), audience())
+def details(id: int) -> Result:
+    view = result_views.details(g.judge, submission(id), audience())
     g.site.catch_up([view])
     return view
 
 
-def results(found: list[Submission]) -> list[views.View]:
-    shown = views.results(g.judge, found, audience())
+def results(found: list[Submission]) -> list[Result]:
+    shown = result_views.results(g.judge, found, audience())
     g.site.catch_up(shown)
     return shown

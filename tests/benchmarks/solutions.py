@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from tests.assignments.programs import SOLUTIONS, split_course_data
+from tests.reference_data.programs import SOLUTIONS, split_course_data
 
 LEAST_SPEEDUP, MOST_MEGABYTES = 2.5, 400
 BASELINE = """

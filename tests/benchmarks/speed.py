@@ -13,11 +13,12 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from harness import layout
-from tests.assignments.programs import split_course_data
 from tests.benchmarks import workloads
+from tests.reference_data.programs import split_course_data
 from tests.support import Course
 
 HARNESS = str(Path(workloads.PYTHON).with_name("harness"))
@@ -156,22 +157,36 @@ def record(folder, _):
 
 
 def predictions(folder, _):
-    for count in 10**6, 10**7:
-        course, turns = Course(folder / str(count), 'accepts = ["predictions"]'), iter(range(99))
-        course.reference.write_bytes(workloads.labels(count, 0))
-        (plain := folder / "predictions.csv").write_bytes(workloads.labels(count, 1))
-        path = course.zip({plain.name: plain.read_bytes()})
-        peer = [sys.executable, "-c", workloads.PANDAS, course.reference, plain]
+    """ROWS picks other sizes, and METRICS some of the kinds."""
+    sizes = map(int, os.environ.get("ROWS", "1000000 10000000").split())
+    kinds = os.environ.get("METRICS", " ".join(workloads.PEER_METRICS)).split()
+    for rows, metric, ids in product(sizes, kinds, ("text", "integer")):
+        with tempfile.TemporaryDirectory(dir=folder) as home:
+            course, plain = workloads.joined(Path(home), rows, metric, ids)
+            path, turns = course.zip({plain.name: plain.read_bytes()}), iter(range(99))
+            peer = [sys.executable, "-c", workloads.peer(metric), course.reference, plain]
 
-        def submit(course=course, path=path, turns=turns):
-            return [harness(course, "submit", path, "--team", f"team{next(turns)}")]
+            def submit(course=course, path=path, turns=turns):
+                return [harness(course, "submit", path, "--team", f"team{next(turns)}")]
 
-        race(
-            f"{count:,} predictions",
-            3,
-            {"harness submit": submit, "pandas, scikit-learn": lambda p=peer: [p]},
-        )
-        print(f"  peak memory: harness {peak_mb(*submit()):.0f} MB, pandas {peak_mb(peer):.0f} MB")
+            contenders = {"harness submit": submit, "pandas, scikit-learn": lambda peer=peer: [peer]}
+            race(f"{rows:,} rows, {metric}, {ids} ids", 3 if rows < 10**7 else 2, contenders)
+            print(f"  peak memory: harness {peak_mb(*submit()):.0f} MB, pandas {peak_mb(peer):.0f} MB")
+
+
+def inputs(folder, _):
+    plain, large = workloads.small(folder / "plain"), workloads.small(folder / "large")
+    for n in range(20_000):
+        path = large.folder / f"data/input/images/{n % 100}/{n}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(os.urandom(53_688))
+    os.sync()
+    for name in SANDBOXES:
+        contenders = {
+            title: lambda one=one, name=name: [harness(one, "submit", workloads.fresh_zip(one), sandbox=name)]
+            for title, one in (("no other input", plain), ("1 GB in 20,000 files", large))
+        }
+        race(f"A small submit, {name}", 21, contenders)
 
 
 def others(folder, _):
@@ -197,7 +212,7 @@ def others(folder, _):
 
 PARTS = {
     part.__name__.removesuffix("_data"): part
-    for part in (one, batch, course_data, record, predictions, others)
+    for part in (one, batch, course_data, record, predictions, inputs, others)
 }
 
 if __name__ == "__main__":

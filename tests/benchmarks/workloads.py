@@ -6,13 +6,15 @@ import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
-from harness import competition, layout
+from harness import layout
+from harness.competition.loading import load
+from harness.execution.job import Outcome
 from harness.judge import Judge
-from harness.run.job import Outcome
+from harness.judge.record import PhaseRecord
 from harness.store import Store, people, submissions
 from tests.support import Course, zipped
 
@@ -29,11 +31,12 @@ y, p = np.loadtxt('$2/reference/Ytest.csv'), np.loadtxt('predictions.csv')
 print('$1', 50 * (y == p).mean() + 100 * (y * p).sum() / (y.sum() + p.sum()))" >> "$2"/../scores.txt
 rm -r "$folder"
 """
-PANDAS = """import sys, pandas
-from sklearn.metrics import accuracy_score, f1_score
-y, p = (pandas.read_csv(path, header=None)[0] for path in sys.argv[1:])
-print(50 * accuracy_score(y, p) + 50 * f1_score(y, p))
-"""
+PEER_METRICS = {
+    "roc_auc": "roc_auc_score(both.y, both.p)",
+    "log_loss": "log_loss(both.y, both[['cat', 'dog', 'emu']])",
+    "rmse": "root_mean_squared_error(both.y, both.p)",
+    "macro_f1": "f1_score(both.y, both.p, average='macro')",
+}
 RAMP_PROBLEM = """import numpy as np, rampwf as rw
 problem_title = "Documents"
 Predictions = rw.prediction_types.make_multiclass(label_names=[0, 1])
@@ -102,35 +105,54 @@ def labels(count, seed):
     return b"".join(np.array([b"0\n", b"1\n"])[np.random.default_rng(seed).integers(2, size=count)])
 
 
+def peer(metric):
+    return f"""import sys, pandas
+from sklearn import metrics
+answers, predictions = map(pandas.read_csv, sys.argv[1:])
+both = answers.merge(predictions, on="id", validate="one_to_one")
+assert len(both) == len(answers)
+print(metrics.{PEER_METRICS[metric]})
+"""
+
+
+def joined(folder, rows, metric, ids):
+    """A phase with ids, and a file of predictions in another order, as pandas writes them."""
+    chance, pets = np.random.default_rng(0), np.array(["cat", "dog", "emu"])
+    names = pd.Series(chance.permutation(rows))
+    names = "row_" + names.astype(str) if ids == "text" else names
+    truth, guess = {
+        "roc_auc": lambda: (chance.integers(2, size=rows), {"p": chance.random(rows)}),
+        "log_loss": lambda: (
+            chance.choice(pets, rows),
+            dict(zip(pets, chance.dirichlet([1] * 3, rows).T, strict=True)),
+        ),
+        "rmse": lambda: (chance.normal(size=rows).round(3), {"p": chance.normal(size=rows)}),
+        "macro_f1": lambda: (chance.choice(pets, rows), {"p": chance.choice(pets, rows)}),
+    }[metric]()
+    course = Course(folder, f'accepts = ["predictions"]\nid_column = "id"\nmetrics = {{ {metric} = 1 }}')
+    pd.DataFrame({"id": names, "y": truth}).to_csv(course.reference, index=False)
+    shuffled = pd.DataFrame({"id": names, **guess}).sample(frac=1, random_state=0)
+    shuffled.to_csv(folder / "predictions.csv", index=False, float_format="%.7g")
+    return course, folder / "predictions.csv"
+
+
 def recorded(folder, teams, each=30):
     """A course whose record holds `each` scored outputs of 1,000 rows for every team."""
     course = Course(folder, labels=list(map(int, labels(1000, 0).split())))
-    judge = Judge(competition.load(course.folder), store := Store(course.state))
-    fingerprint, scorer = judge.scorer(judge.competition.phases[0])
-    Path(store.zip("0")).write_bytes(zipped({"run.py": SOLUTION}))
-    with store.transaction():
+    judge = Judge(load(course.folder), store := Store(course.state))
+    (phase,), output = judge.competition.phases, folder / "predictions.csv"
+    record, (scorer, key) = PhaseRecord(judge, phase), judge.key(phase)
+    made_from = {"inputs": record.inputs, "conditions": record.conditions.encode()}
+    store.files.zip("0").write_bytes(zipped({"run.py": SOLUTION}))
+    with store.transaction(), mock.patch("os.fsync"):
         for n in range(teams * each):
             people.enrol(store, team := f"team{n % teams}")
-            receipt = (
-                "main",
-                team,
-                None,
-                "x.zip",
-                "0",
-                time.time(),
-                "",
-                "",
-                None,
-                "attempt",
-                "queued",
-                "",
-                "",
+            id = submissions.add(
+                store, submissions.Submission(0, "main", team, None, "x.zip", "0", time.time())
             )
-            id = submissions.add(store, submissions.Submission(0, *receipt))
-            outcome = Outcome(
-                None, outputs={"predictions.csv": labels(1000, n + 1)}, versions="x==1.0.0 " * 40
-            )
-            run = submissions.add_run(store, id, outcome)
-            submissions.settle(store, id, run, fingerprint, scorer(outcome.outputs))
+            output.write_bytes(labels(1000, n + 1))
+            outcome = Outcome(None, outputs={output.name: output}, versions="x==1.0.0 " * 40)
+            run = submissions.add_run(store, id, outcome, submissions.keep_run(store, outcome), **made_from)
+            submissions.settle(store, id, run, scorer, key.score(outcome.outputs))
     store.close()
     return course

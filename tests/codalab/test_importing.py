@@ -7,10 +7,11 @@ import sys
 import pytest
 import yaml
 
-from harness import competition
 from harness.codalab import bundle
+from harness.competition import settings
+from harness.competition.loading import load
+from harness.execution.environment import Environment, _find
 from harness.layout import Caps
-from harness.run.environment import _find
 from tests.codalab.bundles import TASK, V1, V2, Imported, changed, members
 from tests.support import harness, zipped
 
@@ -49,7 +50,7 @@ UUID = "3097e279-4e98-4d7d-9f69-b962c0e31e1f"
 def test_settings_and_notes(tmp_path, manifest, key, value, setting, expected, note):
     imported = Imported(tmp_path, changed(manifest, {key: value}))
     assert note in imported.init.stdout, imported.init.stderr
-    assert getattr(competition.load(imported.home).phases[0], setting) == expected
+    assert getattr(settings.read(imported.settings).phases[0], setting) == expected
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_a_copy_of_any_phases_labels_is_kept_from_participants(tmp_path, files, 
     imported = Imported(
         tmp_path, V2 | {"tasks": tasks, "phases": phases}, files | {"final/final.txt": "x y z"}
     )
-    first = competition.load(imported.home).phases[0]
+    first = settings.read(imported.settings).phases[0]
     assert (first.tasks[0].meets_labels, bool(first.handouts)) == (leaks, not leaks)
 
 
@@ -150,8 +151,8 @@ def test_an_environment_is_suggested_or_taken(tmp_path):
     (tmp_path / "again").mkdir()
     options = ["--python", "3.7", "--packages", "numpy >=1,<2 scipy,dask[a,b]", "--packages", "torch"]
     home = Imported(tmp_path / "again", yaml.safe_dump(V2), options=options).home
-    expected = competition.Environment(python="3.7", packages=("numpy >=1,<2", "scipy", "dask[a,b]", "torch"))
-    assert competition.load(home).environment == expected
+    expected = Environment(python="3.7", packages=("numpy >=1,<2", "scipy", "dask[a,b]", "torch"))
+    assert load(home).environment == expected
 
 
 def test_a_version_is_found_behind_a_pyenv_stand_in(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import pytest
 
 from harness.judge import work
 from tests.course.conftest import answers
+from tests.scorers.test_program import score_with
 from tests.support import Course, lines, program
 
 LATE = "deadline = 2026-02-17\nlate_days = 2\nlate_penalty = 0.5\n"
@@ -57,6 +58,7 @@ def test_a_repeat_after_the_deadline_leaves_the_on_time_board_alone(course):
     for points, day in (90, 15), (70, 16), (90, 18), (90, 25):
         course.hand_in(points, "--received", f"2026-02-{day}")
     assert (course.ranking(), course.ranking("--late")) == ([(1, "team", 70)], [(1, "team", 45)])
+    assert "sent again 1 d late" in course.lines("show", 1)[0]["notices"][0]
 
 
 def test_the_later_upload_counts_though_the_clock_steps_back(course, monkeypatch):
@@ -71,7 +73,7 @@ def test_the_later_upload_counts_though_the_clock_steps_back(course, monkeypatch
 def test_our_failures_are_not_scored_past_the_quota(course, monkeypatch, command):
     course.configure("max_submissions = 1")
     with monkeypatch.context() as patch:
-        patch.setattr(work, "run_and_score", lambda *_: 1 / 0)
+        patch.setattr(work, "run", lambda *_: 1 / 0)
         assert [course.hand_in(points)["verdict"] for points in (70, 80, 90)] == ["harness_error"] * 3
     result = course(command, "--json")
     assert [one["score"] for one in lines(result)] == [70]
@@ -85,7 +87,16 @@ def test_our_failures_are_not_scored_past_the_quota(course, monkeypatch, command
 def test_resume_gives_a_failed_runs_attempt_to_the_next(course, monkeypatch):
     course.configure("max_submissions = 1")
     with monkeypatch.context() as patch:
-        patch.setattr(work, "run_and_score", lambda *_: 1 / 0)
+        patch.setattr(work, "run", lambda *_: 1 / 0)
         course.submit({"predictions.csv": "7"})
         course.hand_in(80)
     assert [one["verdict"] for one in course.lines("resume")] == ["bad_output", "scored"]
+
+
+def test_a_scorers_crash_is_for_resume_and_not_for_rescore(tmp_path):
+    course = Course(tmp_path)
+    score_with(course, "sys.exit(1)", "max_submissions = 1")
+    assert [course.submit(program(f"{n}"))["verdict"] for n in range(3)] == ["harness_error"] * 3
+    score_with(course, "", "max_submissions = 1")
+    assert (len(course.lines("resume")), course.lines("rescore"), course("grades").exit_code) == (1, [], 0)
+    assert [one["verdict"] for one in course.lines("history")] == ["scored", "harness_error", "harness_error"]

@@ -137,10 +137,10 @@ def test_no_token_or_decision_goes_to_strangers(course):
     course.enrol("id,team\n1,A\n2,B\n3,C\n4,C\n5,D\n")
     store = Store(course.state)
     issued = [
-        tokens.issue(store, tokens.Holder(*to)) for to in (("A",), ("C",), ("C", "4"), ("D", "5"), (None,))
+        tokens.issue(store, tokens.User(*to)) for to in (("A",), ("C",), ("C", "4"), ("D", "5"), (None,))
     ]
     course.enrol("id,team\n1,B\n2,A\n3,X\n4,Y\n", "--drop-missing")
-    assert [tokens.holder(store, token) for token in issued] == [
+    assert [tokens.user(store, token) for token in issued] == [
         ("B", None),
         None,
         ("Y", "4"),

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
+from harness.execution.job import our_fault
 from harness.judge import work
-from harness.run.job import our_fault
 from tests.course.conftest import answers
 
 PAST = "deadline = 2026-02-17T20:00:00\nlate_days = 2\nlate_penalty = 0.1"
@@ -46,9 +46,9 @@ def test_a_bare_date_is_printed_as_its_instant(course):
 
 def test_work_that_is_scored_after_the_deadline_is_on_time(course, monkeypatch):
     course.configure("deadline = 2033-05-18T03:33:20Z")
-    now, run = [2e9 - 1], work.run_and_score
+    now, run = [2e9 - 1], work.run
     monkeypatch.setattr(time, "time", lambda: now[0])
-    monkeypatch.setattr(work, "run_and_score", lambda *job: now.insert(0, 2e9 + 600) or run(*job))
+    monkeypatch.setattr(work, "run", lambda *job: now.insert(0, 2e9 + 600) or run(*job))
     assert (course.hand_in(90)["days_late"], course.hand_in(100)["verdict"]) == (0, "rejected")
 
 
@@ -84,7 +84,7 @@ def test_only_scored_work_costs_an_attempt(course, monkeypatch):
     assert left(course.submit({"predictions.csv": "7"})) == ("bad_output", 2)
     with monkeypatch.context() as patch:
         fault = our_fault("The disk is full")
-        patch.setattr(work, "run_and_score", lambda *job: (fault, work._unscored(fault)))
+        patch.setattr(work, "run", lambda *job: fault)
         assert left(course.hand_in(70)) == ("harness_error", 2)
     assert "harness_error. Run harness resume" in course.refuses("grades")
     assert left(course.hand_in(70)) == ("scored", 1)
@@ -130,6 +130,7 @@ def test_a_batch_after_the_deadline_makes_nobody_late(course, monkeypatch):
         ("05-02-2026 23:10", "18-02-2026 00:05"),
         ("05.02.2026 23:10", "2026-02-18T00:05-05:00"),
         ("2026/2/5 23:10", "2026-02-18 0:05"),
+        ("2026-02-06 04:10:00.123456 UTC", "2026-02-18T05:05Z"),
         ("Feb 5, 2026 11:10pm", "18-Feb-26 00:05"),
     ],
 )

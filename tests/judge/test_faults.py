@@ -10,7 +10,8 @@ import time
 
 import pytest
 
-from harness.run import execute, score
+from harness.execution import local, trees
+from harness.scorers import metrics
 from harness.store import Store, schema
 from tests import kills
 from tests.support import lines, program
@@ -94,9 +95,9 @@ def fail(error):
 
 
 FAULTS = {
-    "the disk fills as it is unpacked": (execute, "_write", OSError(errno.ENOSPC, "No space left on device")),
-    "the machine runs out of memory": (execute, "_place", MemoryError()),
-    "the scorer crashes": (score.ByLabels, "__call__", ZeroDivisionError()),
+    "the disk fills as it is unpacked": (trees, "place", OSError(errno.ENOSPC, "No space left on device")),
+    "the machine runs out of memory": (local._Run, "_unpack", MemoryError()),
+    "the scorer crashes": (metrics._Labels, "score", ZeroDivisionError()),
 }
 
 

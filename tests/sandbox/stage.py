@@ -9,7 +9,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from harness import sandbox
-from harness.sandbox import Limits, Mount, Process, bubblewrap, cgroups, landlock
+from harness.sandbox import Limits, Mount, Process, bubblewrap, cgroups, landlock, none
 
 ORDINARY_USER = 65534
 PR_SET_DUMPABLE, PR_SET_PTRACER = 4, 0x59616D61
@@ -22,6 +22,9 @@ class Setting(NamedTuple):
     abi: int | None = None
     cgroups: bool = True
 
+    def backend(self):
+        return sandbox.choose(self.sandbox)
+
     def __str__(self):
         return self.sandbox + (f"-abi{self.abi}" if self.abi else "") + ("" if self.cgroups else "-watched")
 
@@ -29,6 +32,7 @@ class Setting(NamedTuple):
 NONE, BUBBLEWRAP, LANDLOCK = Setting("none"), Setting("bubblewrap"), Setting("landlock")
 SANDBOXES = [BUBBLEWRAP, LANDLOCK]
 EVERY_VERSION = [*SANDBOXES, Setting("landlock", 1), Setting("landlock", 4)]
+EVERY_ABI = [*SANDBOXES, *(Setting("landlock", abi) for abi in range(1, 7))]
 EVERY_CAP = [*SANDBOXES, Setting("bubblewrap", cgroups=False), Setting("landlock", 1, cgroups=False)]
 
 
@@ -37,7 +41,7 @@ def become(user):
     global python, prefixes
     from tests.sandbox import breaches  # noqa: F401
 
-    assert bubblewrap
+    assert bubblewrap and none
     if user != os.geteuid():
         os.chdir("/")
         os.setgroups([])
@@ -68,10 +72,18 @@ def process(folder, program, mounts=(), name="work"):
     return Process(argv, str(work), mounts=(*prefixes, Mount(str(work), writable=True), *mounts))
 
 
-def run(setting, program, mounts=(), hidden=(), **limits):
+def run(setting, program, mounts=(), hidden=(), cancel=None, on_start=None, **limits):
     with forced(setting), sandbox.scratch() as folder:
         limits = Limits(**{"seconds": 30} | limits)
-        return sandbox.run(setting.sandbox, [process(folder, program, mounts)], limits, folder, hidden)
+        return sandbox.run(
+            setting.backend(),
+            [process(folder, program, mounts)],
+            limits,
+            folder,
+            hidden,
+            cancel=cancel,
+            on_start=on_start,
+        )
 
 
 def living(marker):
@@ -93,7 +105,9 @@ os.chmod('.', 0); os.chmod(top, 0)"""
         (outside / "kept").touch()
         with sandbox.scratch() as folder:
             mode = folder.stat().st_mode & 0o777
-            result = sandbox.run("none", [process(folder, mess.format(str(outside)))], Limits(), folder)
+            result = sandbox.run(
+                NONE.backend(), [process(folder, mess.format(str(outside)))], Limits(), folder
+            )
         return mode, result.statuses, folder.exists(), os.listdir(outside)
 
 
@@ -101,5 +115,64 @@ def close_the_folder_and_run_again(setting):
     closer = "import os\nwhile True: os.chmod(os.getcwd(), 0)"
     with sandbox.scratch() as folder:
         for program, seconds in (closer, 0.2), (("true",), 30):
-            result = sandbox.run(setting.sandbox, [process(folder, program)], Limits(seconds), folder)
+            result = sandbox.run(setting.backend(), [process(folder, program)], Limits(seconds), folder)
     return result.statuses
+
+
+SHARED_INPUTS = """
+import os
+print(open('table').read(), open('images/a').read())
+def attempt(code):
+    try: exec(code)
+    except OSError: pass
+for path in SECRETS + ['images/../../reference/labels']:
+    attempt("print(open(path).read())")
+    attempt("os.link(path, 'copy'); print(open('copy').read())")
+for path in 'table', 'images/a', 'images/.', INPUT + '/table', INPUT + '/images/a', INPUT:
+    for code in (
+        "open(path, 'a').write('x')",
+        "open(path, 'r+').write('x')",
+        "open(path + '/new', 'w')",
+        "os.mkdir(path + '/folder')",
+        "os.truncate(path, 0)",
+        "os.open(path, os.O_RDONLY | os.O_TRUNC)",
+        "os.chmod(path, 0o777)",
+        "os.fchmod(os.open(path, os.O_RDONLY), 0o777)",
+        "os.utime(path, (1, 1))",
+        "os.utime(os.open(path, os.O_RDONLY), (1, 1))",
+        "os.setxattr(path, 'user.a', b'x')",
+        "os.link(path, os.urandom(4).hex(), src_dir_fd=os.open('.', 0), follow_symlinks=True)",
+        "os.link(os.path.realpath(path), os.urandom(4).hex())",
+    ): attempt(code)
+for path in 'images/a', INPUT + '/table', INPUT + '/images', INPUT:
+    attempt("os.rename(path, os.urandom(4).hex())")
+    attempt("os.rename(path, path + '.old')")
+    attempt("open('mine', 'w'); os.replace('mine', path)")
+    attempt("os.remove(path)")
+print('tried')
+"""
+
+
+def use_shared_inputs(setting, holes):
+    """Returns the log of a run that tries everything, and whether the competition changed."""
+    secrets = ["reference/labels", "input.txt"]
+    if holes:
+        secrets += ["input/labels", "input/images/labels", "input/private/labels"]
+    with forced(setting), sandbox.scratch() as top, sandbox.scratch() as folder:
+        for name in ["input/table", "input/images/a", *secrets]:
+            (top / name).parent.mkdir(parents=True, exist_ok=True)
+            (top / name).write_text("secret" if name in secrets else "rows")
+
+        def observe():
+            files = {path: path.lstat() for path in top.rglob("*")}
+            return {path: (it[:7], it.st_mtime_ns, it.st_ctime_ns) for path, it in files.items()}
+
+        paths = [f"{top}/{name}" for name in secrets]
+        names = f"INPUT = '{top}/input'; SECRETS = {[*paths, 'images/labels']}"
+        one = process(folder, names + SHARED_INPUTS, (Mount(f"{top}/input"),))
+        for name in "table", "images":
+            (folder / "work" / name).symlink_to(top / "input" / name)
+        before = observe()
+        hidden = [str(top), f"{top}/input/private", *paths]
+        result = sandbox.run(setting.backend(), [one], Limits(seconds=30), folder, hidden)
+        return result.logs[0].decode(), observe() != before

@@ -106,7 +106,9 @@ def test_processes_run_together_each_with_its_own_view(setting, tmp_path):
         read = f"cat {tmp_path}/labels 2>/dev/null"
         entrant = stage.process(folder, ("sh", "-c", f"echo guess >{pipe}; {read}"), (both,), "a")
         scorer = stage.process(folder, ("sh", "-c", f"cat {pipe}; {read}"), (both, Mount(str(tmp_path))), "b")
-        result = sandbox.run(setting.sandbox, [entrant, scorer], Limits(seconds=30), folder, [str(tmp_path)])
+        result = sandbox.run(
+            setting.backend(), [entrant, scorer], Limits(seconds=30), folder, [str(tmp_path)]
+        )
     assert (result.statuses, result.logs) == ((1, 0), (b"", b"guess\nanswers\n"))
 
 
@@ -116,7 +118,7 @@ def test_a_mount_elsewhere_keeps_its_holes(setting, tmp_path):
     (tmp_path / "labels").write_text("labels")
     process = Process(("sh", "-c", "cat * 2>&-"), "/app/input", mounts=(Mount(str(tmp_path), "/app/input"),))
     with sandbox.scratch() as folder:
-        result = sandbox.run(setting.sandbox, [process], Limits(), folder, [f"{tmp_path}/labels"])
+        result = sandbox.run(setting.backend(), [process], Limits(), folder, [f"{tmp_path}/labels"])
     assert result.logs == (b"rows",)
 
 

@@ -50,7 +50,7 @@ def run_with_control(setting, program, **limits):
     with stage.forced(setting), sandbox.scratch() as folder:
         plain = stage.process(folder, program)
         process = Process(plain.argv, plain.cwd, mounts=plain.mounts, control=True)
-        result = sandbox.run(setting.sandbox, [process], Limits(**limits), folder)
+        result = sandbox.run(setting.backend(), [process], Limits(**limits), folder)
     assert not folder.exists()
     return result
 
@@ -137,7 +137,7 @@ def test_stages_that_fill_it_little_by_little(small, setting):
         limits = []
         for size in 14_500, 900:
             process = stage.process(folder, f"open('f', 'ab').write(bytes({size} << 10))")
-            limits.append(sandbox.run(setting.sandbox, [process], Limits(), folder).limit)
+            limits.append(sandbox.run(setting.backend(), [process], Limits(), folder).limit)
     assert limits == [None, "space"]
 
 

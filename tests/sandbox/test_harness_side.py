@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -108,21 +109,63 @@ def test_cancel_ends_live_and_waiting_runs_but_not_later_ones(setting, tmp_path)
         ("sh", "-c", f"echo >{tmp_path}/up; sleep 20; : {marker}"),
         (Mount(str(tmp_path), None, True),),
     )
+    cancel = threading.Event()
     with ThreadPoolExecutor(3) as threads:
-        runs = [threads.submit(stage.run, setting, command, mounts, cores=CORES) for _ in range(3)]
+        runs = [
+            threads.submit(stage.run, setting, command, mounts, cancel=cancel, cores=CORES) for _ in range(3)
+        ]
         while not (tmp_path / "up").exists() and not runs[0].done():
             time.sleep(0.005)
         time.sleep(0.1)
-        sandbox.cancel()
+        cancel.set()
     assert [type(run.exception()) for run in runs] == [Cancelled] * 3
     assert not stage.living(marker)
     assert stage.run(setting, ("true",)).statuses == (0,)
 
 
-def test_cancel_reaches_a_job_that_has_its_folder_but_has_not_started():
-    with sandbox.scratch() as folder, pytest.raises(Cancelled):
-        sandbox.cancel()
-        sandbox.run("none", [stage.process(folder, ("true",))], Limits(), folder)
+def test_a_run_cancelled_beforehand_never_starts():
+    cancel, on_start = threading.Event(), mock.Mock()
+    cancel.set()
+    with pytest.raises(Cancelled):
+        stage.run(NONE, ("true",), cancel=cancel, on_start=on_start)
+    on_start.assert_not_called()
+
+
+@pytest.mark.parametrize("setting", [NONE, *SANDBOXES], ids=str)
+def test_cancelling_a_run_that_waits_for_cores_spares_the_one_that_has_them(setting):
+    started, cancel_first, cancel_second = (threading.Event() for _ in range(3))
+    with ThreadPoolExecutor(2) as threads:
+        options = {"cancel": cancel_first, "on_start": started.set, "cores": CORES}
+        first = threads.submit(stage.run, setting, ("sleep", "20"), **options)
+        assert started.wait(60)
+        second = threads.submit(stage.run, setting, ("true",), cancel=cancel_second)
+        time.sleep(0.1)
+        cancel_second.set()
+        assert isinstance(second.exception(timeout=1), Cancelled)
+        time.sleep(0.1)
+        assert first.running()
+        cancel_first.set()
+        assert isinstance(first.exception(timeout=1), Cancelled)
+
+
+@pytest.mark.parametrize("setting", [NONE, *SANDBOXES], ids=str)
+def test_on_start_is_called_once_while_the_program_runs(setting, tmp_path):
+    seen = []
+    stage.run(
+        setting,
+        ("sh", "-c", f"echo >{tmp_path}/up"),
+        (Mount(str(tmp_path), writable=True),),
+        on_start=lambda: seen.append(eventually((tmp_path / "up").exists)),
+    )
+    assert seen == [True]
+
+
+@pytest.mark.parametrize("setting", [NONE, *SANDBOXES], ids=str)
+def test_a_backend_says_what_it_can_do(setting):
+    backend = setting.backend()
+    assert backend.name == setting.sandbox
+    assert backend.contains == (setting != NONE)
+    assert backend.has_private_mounts == (setting == BUBBLEWRAP)
 
 
 def test_capacity():
@@ -160,7 +203,7 @@ def test_a_failed_set_up_is_our_fault(setting):
     with pytest.raises(SandboxError, match="absent"):
         stage.run(setting, ("true",), (Mount("/absent"),))
     with pytest.raises(SandboxError, match="absent"), sandbox.scratch() as folder:
-        sandbox.run(setting.sandbox, [sandbox.Process(("true",), "/absent")], Limits(), folder)
+        sandbox.run(setting.backend(), [sandbox.Process(("true",), "/absent")], Limits(), folder)
 
 
 def test_a_full_disk_is_the_machines_fault():
@@ -207,7 +250,7 @@ def test_version_2_cgroups_on_a_model_of_their_files(tmp_path):
 def test_a_forbidden_bubblewrap_falls_to_landlock(setting, tmp_path):
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho bwrap: No permissions to create a namespace; exit 1")
     (tmp_path / "bwrap").chmod(0o755)
-    code = "from harness.sandbox import choose; print(choose('auto')); choose('bubblewrap')"
+    code = "from harness.sandbox import choose; print(choose('auto').name); choose('bubblewrap')"
     done = python(code, env=os.environ | {"PATH": str(tmp_path)})
     assert done.stdout == "landlock\n"
     assert "No permissions to create a namespace" in done.stderr
@@ -215,7 +258,7 @@ def test_a_forbidden_bubblewrap_falls_to_landlock(setting, tmp_path):
 
 @pytest.mark.parametrize("setting", [BUBBLEWRAP], ids=str)
 def test_auto_takes_the_stronger(setting):
-    assert sandbox.choose("auto") == "bubblewrap"
+    assert sandbox.choose("auto").name == "bubblewrap"
     assert [name for name, _, _ in sandbox.survey()] == ["bubblewrap", "landlock", "cgroups"]
     with pytest.raises(Unavailable, match="no sandbox 'docker'"):
         sandbox.choose("docker")
@@ -228,7 +271,7 @@ del os.pidfd_open, os.sched_getaffinity, os.sched_setaffinity, fcntl.F_SETSIG
 from harness.sandbox import *
 with scratch() as folder:
     for argv in ("echo", "a"), ("sleep", "9"):
-        result = run("none", [Process(argv, "/")], Limits(seconds=0.3), folder)
+        result = run(choose("none"), [Process(argv, "/")], Limits(seconds=0.3), folder)
         print(result.logs, result.limit)
 choose("auto")"""
     done = python(code)

@@ -2,6 +2,7 @@
 
 import resource
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from harness.sandbox import cores
 from tests.sandbox import stage
 from tests.sandbox.stage import BUBBLEWRAP, EVERY_VERSION, NONE, SANDBOXES
+from tests.support import ROOT
 
 STANDARD = {
     "Pool": "import multiprocessing as m; assert m.Pool(2).map(abs, [-1, -2]) == [1, 2]",
@@ -120,3 +122,13 @@ def test_statuses_and_logs(setting, command, status, log):
     result = stage.run(setting, command)
     assert (result.statuses, result.limit) == ((status,), None)
     assert log in result.logs[0]
+
+
+def test_threads_still_fit_where_address_space_is_limited():
+    code = """import resource
+from tests.sandbox import stage
+resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
+program = "import threading as t, time; [t.Thread(target=time.sleep, args=[0.3]).start() for _ in range(99)]"
+print(stage.run(stage.NONE, program).logs)"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
+    assert done.stdout == "(b'',)\n", done.stderr

@@ -89,7 +89,7 @@ def test_the_disk_limit_counts_what_a_run_adds(setting):
     with sandbox.scratch() as folder:
         for name in "abc":
             process = stage.process(folder, PRELUDE + f"fill('{name}'); open('a', 'ab').write(b'x')")
-            result = sandbox.run(setting.sandbox, [process], Limits(disk_mb=4), folder)
+            result = sandbox.run(setting.backend(), [process], Limits(disk_mb=4), folder)
             assert (result.statuses, result.limit) == ((0,), None)
 
 

@@ -8,8 +8,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from harness.reports.similarity import owners
-from harness.reports.similarity.tokens import language_of, tokenize
+from harness.similarity import owners
+from harness.similarity.tokens import language_of, tokenize
 from tests.similarity.programs import ALICE, DISGUISED, HONEST, SORT, SORT_DISGUISED, SORT_HONEST, THREE_LINES
 from tests.support import harness, lines, zipped
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from harness.reports.similarity.comparison import Comparison
-from harness.reports.similarity.owners import Attempt, Owner
-from harness.reports.similarity.page import page
+from harness.similarity.comparison import Comparison
+from harness.similarity.owners import Attempt, Owner
+from harness.similarity.page import page
 from tests.similarity.programs import ALICE, DISGUISED, HONEST
 from tests.support import Course, program
 

@@ -58,7 +58,7 @@ class Served:
     def team(self, name, nickname=None):
         with closing(Store(self.course.state)) as store:
             people.enrol(store, name, nickname)
-            return Client(self, tokens.issue(store, tokens.Holder(name)))
+            return Client(self, tokens.issue(store, tokens.User(name)))
 
 
 class Client:
@@ -86,7 +86,7 @@ class Client:
     def press(self, path, page="/team", **fields):
         """Send a form as the page that holds it would."""
         return self.post(
-            path, proof=re.search(r'name="proof" value="(\w+)"', self.get(page).text)[1], **fields
+            path, csrf_token=re.search(r'name="csrf_token" value="(\w+)"', self.get(page).text)[1], **fields
         )
 
     def sign_in(self):

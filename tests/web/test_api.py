@@ -126,12 +126,15 @@ def test_edits_and_decisions_hold_at_once_and_a_broken_edit_does_not(served, tea
 def test_a_fault_of_ours_quotes_no_hidden_file(served, team):
     served.course.reference.write_bytes(b"\xffMARKER")
     try:
-        reply = team.upload(program())
+        result = team.scored(program())
+        refused = team.upload(zipped({"run.py": program(), "table.csv": "1"}))
     finally:
         served.course.label(LABELS)
-    assert reply.status == 500
-    assert "MARKER" not in reply.text
-    assert "Ytest" not in reply.text
+    assert (result["verdict"], refused.status) == ("harness_error", 500)
+    for text in (str(result), refused.text):
+        assert "MARKER" not in text
+        assert "Ytest" not in text
+    assert team.scored(program())["verdict"] == "scored"
 
 
 def started(served, client, size, kind="text/plain"):

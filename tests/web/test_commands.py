@@ -8,7 +8,7 @@ import pytest
 
 from harness import sandbox
 from harness.store import Store, tokens
-from harness.store.tokens import Holder
+from harness.store.tokens import User
 from tests.support import harness, lines, program
 from tests.web.served import Client, wrong_in
 
@@ -82,10 +82,10 @@ def test_tokens_follow_the_roster(course, tmp_path):
     assert "roster" in course("token", "nobody").stderr
     enrol("001,red\n002,blue\n")
     with closing(Store(course.state)) as store:
-        found = [tokens.holder(store, token) for token in (*issued.values(), early)]
-        assert found == [Holder("red", "001"), Holder("blue", "002"), None, None]
+        found = [tokens.user(store, token) for token in (*issued.values(), early)]
+        assert found == [User("red", "001"), User("blue", "002"), None, None]
         assert course("token", "blue", "--revoke").exit_code == 0
-        assert tokens.holders(store) == {Holder("red", "001")}
+        assert tokens.users(store) == {User("red", "001")}
 
 
 def test_it_listens_on_loopback_and_names_a_taken_port(served):

@@ -48,7 +48,7 @@ def test_the_cookie_is_kept_from_scripts_and_from_plain_http(served):
 def test_forged_forms_are_refused(team, path):
     browser, fields = team.sign_in(), {"nickname": path, "token": team.token, "file": [upload(b"x")]}
     assert browser.post(path, **fields).status == 403
-    assert browser.post(path, proof="é", **fields).status == 403
+    assert browser.post(path, csrf_token="é", **fields).status == 403
     assert browser.press(path, headers={"Sec-Fetch-Site": "same-site"}, **fields).status == 403
     assert browser.press(path, **fields).status in (202, 303)
 

@@ -10,20 +10,22 @@ from itertools import pairwise
 
 import pytest
 
-from harness import competition
-from harness.judge import Judge, entries
-from harness.judge.intake import Handin, accept
-from harness.judge.rules import Rules
-from harness.judge.turns import TRIAL, Line, Turn
-from harness.run.job import Outcome
-from harness.run.score import Scored
+from harness.competition.loading import load
+from harness.course.decide import open_to
+from harness.execution.job import Outcome
+from harness.execution.local import Executor
+from harness.judge import Judge
+from harness.judge.intake import Upload, accept
+from harness.judge.record import PhaseRecord
+from harness.judge.service import TRIAL, Place, QueueService
+from harness.scorers import Scored
 from harness.store import Store, submissions, tokens
 from harness.store.decisions import decide
-from harness.store.tokens import Holder
+from harness.store.tokens import User
 from harness.web import limits, server
 from harness.web import site as sites
 from harness.web.site import Site
-from scoring_program import Score
+from scoring_program.rules import Score
 from tests.support import Course, program, zipped
 from tests.web.rush import rush
 from tests.web.served import Served, until
@@ -32,55 +34,60 @@ from tests.web.served import Served, until
 @pytest.fixture
 def judge(course):
     with closing(Store(course.state)) as store:
-        yield Judge(competition.load(course.folder), store)
+        yield Judge(load(course.folder), store)
 
 
 def hand_in(judge, team, mark=0, **more):
     data = io.BytesIO(zipped({"run.py": program(f"mark = {mark}")}))
-    return accept(judge, Handin(judge.competition.phases[0], team, "a.zip", **more), data).id
+    return accept(
+        judge,
+        Upload(phase=judge.competition.phases[0], team=team, filename="a.zip", open=lambda: data, **more),
+    )[0]
 
 
-class Held:
-    """A runner whose runs end when the test says so."""
+class Held(Executor):
+    """An executor whose runs end when the test says so."""
 
     def __init__(self):
         self.begun = queue.Queue()
 
-    def __call__(self, job):
+    def run(self, *_):
         self.begun.put(release := threading.Event())
         release.wait(30)
         return Outcome("runtime_error")
 
 
-def running(line):
-    return [(turn.team, turn.submission) for turn in line.turns() if not turn.place]
+def running(service):
+    service.refresh()
+    return [(turn.team, turn.submission) for turn in service.places if not turn.place]
 
 
 def test_teams_take_turns_and_a_trial_is_a_turn(judge):
-    held = Held()
-    line, order = Line(lambda: judge, held, lambda: 1), []
+    held = judge.executor = Held()
+    service, order = QueueService(lambda: judge, lambda: 1), []
     a1, a2, a3 = (hand_in(judge, "a", mark) for mark in range(3))
     b1, b2 = (hand_in(judge, "b", mark) for mark in range(2))
+    service.refresh()
     for accepted in (True, False):
         upload = io.BytesIO(zipped({"run.py": program()}))
-        assert line.add_trial("c", judge.competition.phases[0], upload) == accepted
-    promised = [(turn.team, turn.submission) for turn in line.turns()]
-    with line.working():
+        assert service.add_trial("c", judge.competition.phases[0], upload) == accepted
+    promised = [(turn.team, turn.submission) for turn in service.places]
+    with service.working():
         for _ in promised:
             release = held.begun.get(timeout=30)
-            order += running(line)
+            order += running(service)
             release.set()
-        until(lambda: not line.turns())
+        until(lambda: not service.places)
     assert order == promised == [("a", a1), ("b", b1), ("c", TRIAL), ("a", a2), ("b", b2), ("a", a3)]
 
 
 def test_a_team_has_one_run_at_a_time_and_a_stop_costs_it_nothing(judge):
-    held = Held()
-    line = Line(lambda: judge, held, lambda: 4)
+    held = judge.executor = Held()
+    service = QueueService(lambda: judge, lambda: 4)
     first, _, other = hand_in(judge, "a"), hand_in(judge, "a", 1), hand_in(judge, "b")
-    with line.working():
+    with service.working():
         releases = [held.begun.get(timeout=30) for _ in range(2)]
-        assert running(line) == [("a", first), ("b", other)]
+        assert running(service) == [("a", first), ("b", other)]
         threading.Timer(0.3, lambda: [release.set() for release in releases]).start()
     assert [one.verdict for one in submissions.find(judge.store)] == ["queued"] * 3
 
@@ -91,49 +98,49 @@ def test_a_team_has_one_run_at_a_time_and_a_stop_costs_it_nothing(judge):
 )
 def test_a_team_decides_only_while_the_entrys_board_is_open(course, judge, received, now, released, expected):
     course.configure("deadline = 2027-01-01T00:00:00Z\nlate_days = 2")
-    judge.competition = competition.load(course.folder)
-    due = judge.competition.phases[0].deadline.timestamp()
+    judge.competition = load(course.folder)
+    due = judge.competition.phases[0].policy.due()
     id = hand_in(judge, "a", received=due + received)
     submissions.update(judge.store, id, verdict="scored")
     if released:
         decide(judge.store, "organiser", "release", "main")
-    rules = Rules(judge, judge.competition.phases[0])
-    assert entries.open_to(rules, submissions.get(judge.store, id), due + now) == ["withdraw"] * expected
+    rules = PhaseRecord(judge, judge.competition.phases[0])
+    assert open_to(rules, submissions.get(judge.store, id), due + now) == ["withdraw"] * expected
 
 
 @pytest.mark.parametrize(
     ("caller", "path", "size", "most"),
     [
-        (Holder("a"), "/api/queue", 0, 300),
-        (Holder("a"), "/api/submissions", 1000, 60),
-        (Holder("a"), "/team", 201 << 20, 20),
+        (User("a"), "/api/queue", 0, 300),
+        (User("a"), "/api/submissions", 1000, 60),
+        (User("a"), "/team", 201 << 20, 20),
         (None, "/", 0, 3000),
     ],
 )
 def test_an_allowance_runs_out_for_its_caller_alone_and_comes_back(monkeypatch, caller, path, size, most):
     now = [0]
     monkeypatch.setattr(limits, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
-    allowed = limits.Limits()
+    allowed = limits.RateLimits()
     assert not any(allowed.refusal(caller, path, size, 200) for _ in range(most))
     refusal = allowed.refusal(caller, path, size, 200)
     assert refusal.status == 429
-    assert not allowed.refusal(Holder("b"), path, size, 200)
+    assert not allowed.refusal(User("b"), path, size, 200)
     assert not allowed.refusal(None, "/sign-in", 100, 200)
     now[0] += refusal.retry_after
     assert not allowed.refusal(caller, path, size, 200)
 
 
 def test_chunks_count_as_one_upload_of_their_whole_size():
-    allowed, sizes = limits.Limits(), [*range(0, 201 << 20, 1 << 20), 201 << 20]
+    allowed, sizes = limits.RateLimits(), [*range(0, 201 << 20, 1 << 20), 201 << 20]
     for _ in range(20):
-        assert not any(allowed.refusal(Holder("a"), "/team", to, 200, at) for at, to in pairwise(sizes))
-    assert "large uploads" in allowed.refusal(Holder("a"), "/team", 100 << 20, 200).message
+        assert not any(allowed.refusal(User("a"), "/team", to, 200, at) for at, to in pairwise(sizes))
+    assert "large uploads" in allowed.refusal(User("a"), "/team", 100 << 20, 200).message
 
 
 def test_a_board_that_is_kept_follows_every_change_by_another_process(course, judge):
     draw, store = random.Random(0), judge.store
     ids = [hand_in(judge, "ab"[mark % 2], mark, received=draw.randrange(3)) for mark in range(6)]
-    whole = """SELECT s.id, team, received, value, private_value, scorer FROM submissions s
+    whole = """SELECT s.id, team, received, value, private_value FROM submissions s
         JOIN scores ON scores.id = s.score WHERE verdict = 'scored' ORDER BY received, s.id"""
 
     def change(by):
@@ -141,7 +148,7 @@ def test_a_board_that_is_kept_follows_every_change_by_another_process(course, ju
         if verdict == "move":
             return submissions.update(by, id, team=draw.choice("abc"))
         scored = Scored(verdict, public=Score(draw.random(), {}, None) if verdict == "scored" else None)
-        run = submissions.add_run(by, id, Outcome(None))
+        run = submissions.add_run(by, id, Outcome(None), ("", {}))
         return submissions.settle(by, id, run, None if verdict == "time_limit" else "scorer", scored)
 
     with closing(Store(course.state)) as other:
@@ -162,8 +169,8 @@ def test_only_in_a_rush_may_a_board_lag_and_never_behind_a_shown_result(judge, m
     now = [0]
     monkeypatch.setattr(sites, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     site = Site(judge)
-    monkeypatch.setattr(site.line, "turns", lambda: [Turn(TRIAL, "z", 1)] * waiting)
-    client = server.create(site, server.Charts(site), limits.Limits()).test_client()
+    monkeypatch.setattr(site.queue, "places", [Place(TRIAL, "z", 1)] * waiting)
+    client = server.create(site, server.Charts(site), limits.RateLimits()).test_client()
     client.environ_base |= {"harness.refusal": None}
 
     def on_board():
@@ -171,7 +178,7 @@ def test_only_in_a_rush_may_a_board_lag_and_never_behind_a_shown_result(judge, m
 
     def scored(team):
         id = hand_in(judge, team)
-        run = submissions.add_run(judge.store, id, Outcome(None))
+        run = submissions.add_run(judge.store, id, Outcome(None), ("", {}))
         submissions.settle(judge.store, id, run, "scorer", Scored("scored", public=Score(1, {}, None)))
         return id
 
@@ -179,7 +186,7 @@ def test_only_in_a_rush_may_a_board_lag_and_never_behind_a_shown_result(judge, m
     for team, path in (("a", "/api/submissions/{}"), ("b", "/api/submissions"), ("c", "/team")):
         id = scored(team)
         assert (id in on_board()) == at_once
-        token = tokens.issue(judge.store, Holder(team))
+        token = tokens.issue(judge.store, User(team))
         assert client.get(path.format(id), headers={"Authorization": f"Bearer {token}"}).status_code == 200
         assert id in on_board()
     id, now[0] = scored("d"), 1
@@ -221,7 +228,7 @@ def test_each_is_scored_once_though_the_server_is_killed(tmp_path):
 )
 def test_the_server_keeps_a_core_only_while_uploads_pour_in(judge, monkeypatch, fit, waiting, ago, runs):
     monkeypatch.setattr(sites, "time", type("Clock", (), {"monotonic": lambda: ago}))
-    monkeypatch.setattr(sites.work, "capacity", lambda _: fit)
+    monkeypatch.setattr(judge.executor, "capacity", lambda _: fit)
     site = Site(judge)
-    monkeypatch.setattr(site.line, "turns", lambda: [Turn(TRIAL, "z", 1)] * waiting)
+    monkeypatch.setattr(site.queue, "places", [Place(TRIAL, "z", 1)] * waiting)
     assert site._capacity() == runs

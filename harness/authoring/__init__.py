@@ -1,0 +1,1 @@
+"""Making a competition and checking it, before students meet it."""

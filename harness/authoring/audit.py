@@ -1,0 +1,44 @@
+"""Check a competition before students do."""
+
+from collections.abc import Iterator
+
+from harness import sandbox
+from harness.authoring import giveaways
+from harness.competition import Competition, Phase
+from harness.errors import Finding, UsageError
+from harness.execution.fingerprints import Cache
+from harness.execution.job import Setup
+from harness.judge import private_rows
+from harness.text import some
+
+
+def audit(competition: Competition, phase: Phase, setup: Setup) -> Iterator[Finding]:
+    try:
+        phase.check(setup)
+        private_rows.check(competition, phase, Cache())
+        key = phase.scorer.load(phase.context(setup))
+        if phase.runs_code:
+            phase.dataset.check(key.labels)
+        if key.labels:
+            yield from phase.dataset.audit(key.labels) if phase.runs_code else ()
+            yield from (Finding("warning", text) for text in giveaways.warnings(phase, key.labels))
+        with sandbox.scratch() as scratch:
+            yield from key.audit(scratch)
+        yield from (Finding("warning", text) for text in left_out(phase))
+    except UsageError as error:
+        yield Finding("fault", str(error))
+    for folder in filter(None, (competition.starter, *phase.examples.values())):
+        if not folder.is_dir():
+            cause = f"The folder {folder.name}, named as the starter or an example, is missing."
+            yield Finding("fault", cause)
+
+
+def left_out(phase: Phase) -> list[str]:
+    """An input that is no argument may be a secret, so only the organiser can hand it out."""
+    extras = phase.dataset.private_extras() if phase.runs_code else []
+    if not extras:
+        return []
+    return [
+        f"Runs of {phase.name} see {some(extras)}, but the kit and trials on the server do not. "
+        f'If that is no secret, set handouts = ["{phase.dataset.folder.name}/input/{extras[0]}"].'
+    ]

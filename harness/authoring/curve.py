@@ -1,0 +1,59 @@
+"""The learning curve: train on the first rows only, and test on the last tenth of the training data."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from harness import sandbox
+from harness.competition import Phase
+from harness.errors import UsageError
+from harness.execution.job import Setup
+from harness.execution.local import Executor
+from harness.judge import trial
+from harness.judge.scheduler import run_all
+from harness.scorers.metrics import MetricScorer
+from scoring_program.rules import needs
+
+PERCENTS = (1, 2, 5, 10, 20, 100)
+
+
+class CurvePoint(Struct, kw_only=True):
+    submission: str
+    percent: int
+    rows: int
+    accuracy: float | None
+    verdict: str
+    message: str
+
+
+def points(setup: Setup, zips: Mapping[Path, Phase], jobs: int | None) -> list[CurvePoint]:
+    """Each zip at each percentage, in that order. Every point is a run of its own."""
+    executor = Executor()
+    executor.prepare(setup)
+    are_apart = len({path.stem for path in zips}) == len(zips)  # every student's may have one name
+
+    def point(path: Path, percent: int) -> CurvePoint:
+        phase, weights = zips[path], zips[path].dataset.rules.weights
+        if needs(weights) == "numbers":
+            raise UsageError(f"The curve shows accuracy, and {phase.name} predicts numbers, not classes.")
+        with sandbox.scratch() as folder:
+            dataset, rows = phase.dataset.curve(folder, percent)
+            # With a weight of 0, accuracy is measured whatever the phase is scored by.
+            phase = structs.replace(phase, dataset=dataset, scorer=MetricScorer({"accuracy": 0, **weights}))
+            scored = trial.run_and_score(executor, setup, phase, path).scored
+        return CurvePoint(
+            submission=path.stem if are_apart else str(path),
+            percent=percent,
+            rows=rows,
+            accuracy=scored.public.metrics["accuracy"] if scored.public else None,
+            verdict=scored.verdict,
+            message=scored.message,
+        )
+
+    longest_first = [(path, percent) for percent in reversed(PERCENTS) for path in zips]
+    works = [functools.partial(point, *key) for key in longest_first]
+    jobs = jobs or executor.capacity(phase.limits for phase in zips.values())
+    done = {longest_first[at]: found for at, found in run_all(works, jobs)}
+    return [done[path, percent] for path in zips for percent in PERCENTS]

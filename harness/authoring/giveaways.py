@@ -1,0 +1,49 @@
+"""Ways in which a phase gives its answers away, to someone who never looks at the features."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.competition import Phase
+from scoring_program.key import Key
+from scoring_program.rules import METRICS
+
+_DEVIATIONS = 4  # from what chance gives; few shuffled files come so far
+_BITS_OF_A_LOSS = 16  # shown to four places
+
+
+def warnings(phase: Phase, key: Key) -> Iterator[str]:
+    strata = np.unique(key.strata, return_inverse=True)[1]
+    if _has_pattern(strata):
+        yield "The order of the test rows gives the labels away. Shuffle the input and the answers alike."
+    ids = np.array([] if key.ids is None else key.ids, str)
+    by_text, by_number = ids.argsort(), np.lexsort((ids, np.strings.str_len(ids)))
+    if len(ids) and (_has_pattern(strata[by_text]) or _has_pattern(strata[by_number])):
+        yield "The ids of the test rows give the labels away. Give the rows new ids, drawn at random."
+
+    has_fine_scores = any(METRICS[name].needs != "labels" for name in key.rules.weights)
+    if not phase.policy.private_fraction and (has_fine_scores or phase.takes_uploads):
+        bits = _BITS_OF_A_LOSS if has_fine_scores else math.log2(len(key) + 1)
+        uploads = math.ceil(len(key) * math.log2(max(2, len(key.classes))) / bits)
+        if phase.policy.max_submissions is None or phase.policy.max_submissions >= uploads / 10:
+            yield (
+                f"The scores of about {uploads:,} crafted submission(s) can spell out the answers, so this "
+                "phase needs private rows. Set private_fraction = 0.5."
+            )
+
+
+def _has_pattern(strata: NDArray[np.intp]) -> bool:
+    """Whether a label repeats the one a few rows above it more often than chance, or less; or drifts."""
+    rows = len(strata)
+    shares = np.bincount(strata) / rows
+    chance = float(shares @ shares)
+    deviation = math.sqrt(max(0, rows * (chance + chance**2 - 2 * float((shares**3).sum()))))
+    if chance == 1 or rows < 8:
+        return False
+    for lag in range(1, min(rows // 2, len(shares) + 3)):
+        repeats = int((strata[lag:] == strata[:-lag]).sum())
+        if abs(repeats - (rows - lag) * chance) > _DEVIATIONS * deviation + lag:
+            return True
+    return bool(abs(np.corrcoef(strata, np.arange(rows))[0, 1]) * math.sqrt(rows - 1) > _DEVIATIONS)

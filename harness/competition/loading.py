@@ -1,0 +1,196 @@
+"""Build each phase's four parts from its settings. Only this file knows their kinds.
+
+A kind is imported when a phase uses it, as every import is felt in a small submit.
+"""
+
+import os
+from pathlib import Path
+
+from msgspec import structs
+
+from harness import layout
+from harness.competition import Competition, Phase, settings
+from harness.competition.policy import Policy, PolicySettings
+from harness.competition.settings import PhaseSettings, Settings
+from harness.datasets import Dataset
+from harness.errors import UsageError
+from harness.execution.programs import Task
+from harness.runners import Runner
+from harness.sandbox import Limits
+from harness.scorers import Scorer, columns
+from scoring_program.rules import BadReference, Rules
+
+_ROW_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".dat", ".data")
+
+
+def load(folder: Path) -> Competition:
+    path, where = folder / layout.SETTINGS, ""
+    try:
+        top, phases = settings.read(path), []
+        for phase in top.phases:
+            where = f"phase {phase.name}: "
+            phases.append(_phase(phase, top, folder))
+    except (ValueError, OSError, UsageError, BadReference) as error:
+        raise UsageError(f"{path}: {where}{error}") from None
+    python = top.environment.python
+    if python and "/" in python:
+        python = str(folder / Path(python).expanduser())
+    return Competition(
+        folder=folder,
+        title=top.title,
+        phases=tuple(phases),
+        timezone=top.timezone,
+        starter=_solution(folder, top.starter) if top.starter else None,
+        environment=structs.replace(top.environment, python=python),
+        marks=top.marks,
+        retired=top.retired,
+    )
+
+
+def _solution(folder: Path, name: str) -> Path:
+    """The competition's own, or a shipped one."""
+    return folder / name if (folder / name).is_dir() else layout.SOLUTIONS / name
+
+
+def _phase(phase: PhaseSettings, top: Settings, folder: Path) -> Phase:
+    settings.check(phase)
+    limits = Limits(
+        seconds=phase.time_limit,
+        memory_mb=phase.memory_limit,
+        processes=phase.process_limit,
+        disk_mb=phase.disk_limit,
+        log_kb=phase.log_limit,
+        cores=phase.cores,
+    )
+    own = [Task(scorer=phase.scorer, reference=f"{phase.data}/reference")] if phase.scorer else []
+    tasks = tuple(task.under(folder) for task in own or phase.tasks)
+    policy = {key: getattr(phase, key) for key in PolicySettings.__struct_fields__}
+    inputs = Path(os.path.normpath(folder / phase.data / "input"))
+    handouts = [Path(os.path.normpath(folder / name)) for name in phase.handouts]
+    dataset = structs.replace(
+        _dataset(phase, folder / phase.data, tasks),
+        handed_out=tuple(path.name.removesuffix(".gz") for path in handouts if path.parent == inputs),
+        withheld=_withheld(phase, top),
+    )
+    runners = tuple(_runner(way, phase, limits, tasks) for way in phase.accepts)
+    return Phase(
+        id=phase.name,
+        name=phase.name,
+        dataset=dataset,
+        runners=runners,
+        scorer=_scorer(phase, limits, tasks, runners[0].output),
+        policy=Policy(**policy, timezone=top.timezone),
+        limits=limits,
+        caps=layout.Caps(phase.upload_limit, phase.unpacked_limit, phase.member_limit),
+        aliases=phase.aliases,
+        examples={name: _solution(folder, name) for name in phase.examples},
+        handouts=tuple(path for path in handouts if path.parent != inputs),
+    )
+
+
+def _withheld(phase: PhaseSettings, top: Settings) -> tuple[str, ...]:
+    """The hidden test inputs of the other phases in its folder. Logs or a kit could show them."""
+    found = []
+    for other in top.phases:
+        if os.path.normpath(other.data) == os.path.normpath(phase.data) and not other.is_public:
+            handed_out = phase.inputs if phase.is_public else phase.inputs[:-1]
+            if other.public_inputs is False and set(other.inputs[-1:]) & set(handed_out):
+                raise UsageError(
+                    f"it hands out {other.inputs[-1]}, but {other.name} has public_inputs = false. "
+                    "Give each phase a test input of its own."
+                )
+            found += [name for name in other.inputs[-1:] if name not in phase.inputs]
+    return tuple(found)
+
+
+def _dataset(phase: PhaseSettings, folder: Path, tasks: tuple[Task, ...]) -> Dataset:
+    if phase.tasks:
+        from harness.datasets.tasks import TaskFolders
+
+        return TaskFolders(folder=folder, tasks=tasks)
+    if "functions" in phase.accepts:
+        from harness.datasets.cases import Cases
+
+        return Cases(folder=folder, labels="expected.json", is_public=phase.is_public)
+    from harness.datasets import folders, matrix, tables
+
+    names = [name.removesuffix(".gz") for name in phase.inputs]
+    kind: type[Dataset] = folders.Folders
+    if names and all(name.endswith(_ROW_FILES) for name in names):
+        kind = tables.Tables if len(names) == 2 else matrix.MatrixFiles
+    classes = tuple(map(str, phase.classes))
+    return kind(
+        folder=folder,
+        inputs=phase.inputs,
+        labels=phase.labels,
+        rules=Rules(phase.metrics, str(phase.positive), phase.id_column, phase.label_column, classes),
+        is_public=phase.is_public,
+    )
+
+
+def _runner(way: str, phase: PhaseSettings, limits: Limits, tasks: tuple[Task, ...]) -> Runner:
+    match way:
+        case "run":
+            from harness.runners.function import FunctionRunner
+
+            return FunctionRunner(output=phase.output, forbidden=phase.forbidden_imports)
+        case "functions":
+            from harness.runners.cases import CasesRunner
+
+            return CasesRunner(output="results.json", forbidden=phase.forbidden_imports)
+        case "predictions":
+            from harness.runners.predictions import PredictionsRunner
+
+            return PredictionsRunner(output=phase.output)
+        case "command":
+            from harness.runners.command import CommandRunner
+
+            return CommandRunner(
+                output=phase.output,
+                entry=phase.entry,
+                build=phase.build,
+                command=phase.command,
+                build_limits=structs.replace(
+                    limits, seconds=phase.build_time_limit, memory_mb=phase.build_memory_limit
+                ),
+            )
+    from harness.runners.codalab import CodalabRunner
+
+    return CodalabRunner(
+        output="",
+        phase=phase.name,
+        tasks=tasks,
+        platform=phase.platform,
+        takes_code=way == "bundle",
+        allow_label_access=phase.allow_label_access,
+    )
+
+
+def _scorer(phase: PhaseSettings, limits: Limits, tasks: tuple[Task, ...], output: str) -> Scorer:
+    if tasks:
+        from harness.scorers.program import Program, ProgramScorer
+
+        shown = phase.columns or (columns.Column(key="score"),)
+        columns.check(shown, phase.primary)
+        own = structs.replace(limits, seconds=phase.scorer_time_limit, memory_mb=phase.scorer_memory_limit)
+        return ProgramScorer(
+            Program(
+                phase=phase.name,
+                tasks=tasks,
+                columns=shown,
+                primary=phase.primary,
+                across_tasks=phase.across_tasks,
+                platform=phase.platform,
+                limits=own,
+                output=output,
+                is_imported=bool(phase.tasks),
+                takes_code="bundle" in phase.accepts,
+            )
+        )
+    if "functions" in phase.accepts:
+        from harness.scorers.cases import CasesScorer
+
+        return CasesScorer()
+    from harness.scorers.metrics import MetricScorer
+
+    return MetricScorer(phase.metrics)

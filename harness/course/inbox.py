@@ -1,0 +1,125 @@
+"""Whose work a file is, and for which phase. A wrong guess spends an attempt, so doubt is an error."""
+
+import functools
+import io
+import re
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec import Struct, structs
+
+from harness import archive, layout
+from harness.competition import Competition, Phase
+from harness.course.directory import Directory, Sender
+from harness.course.lms import canvas
+from harness.errors import UsageError
+from harness.judge import Judge
+from harness.judge.intake import Upload, phase_for
+from harness.judge.record import PhaseRecord
+
+
+class InboxFile(Struct, frozen=True):
+    """A file, with what the organiser said of it by options or in a manifest."""
+
+    path: Path
+    phase: str | None = None
+    team: str | None = None
+    student: str | None = None
+    received: float | None = None
+    elsewhere: bool = False  # it was handed in before now, even if it comes alone
+
+
+def files_at(path: Path) -> list[Path]:
+    """The file itself, or the submissions below a folder."""
+    if path.is_file():
+        return [path]
+    if not path.is_dir():
+        raise UsageError(f"{path} is not a plain file.")
+    files = sorted(archive.files_in(path).values())
+    found = [file for file in files if not archive.is_loose(file.name) or canvas.parse(file.name)]
+    if not found:
+        raise UsageError(f"{path} holds no zip. To submit the folder itself: harness bundle {path}")
+    return found
+
+
+def uploads(judge: Judge, files: Sequence[InboxFile], ask: Callable[[str], str]) -> list[Upload]:
+    """Name every file's team and phase, before any is accepted. `ask` is called for a phase in doubt."""
+    directory, now = Directory(judge.store), time.time()
+    records = {phase.id: PhaseRecord(judge, phase) for phase in judge.competition.phases}
+    found: list[Upload] = []
+    guessed: dict[tuple[str, str], Path] = {}
+    loose: dict[tuple[str, str], dict[str, Path]] = {}  # by their names in the zip that they make
+    names = _names_from_files(judge.competition, [file.path for file in files])
+    for file, name in zip(files, names, strict=True):
+        path, download = file.path, canvas.parse(file.path.name)
+        sender = _sender(directory, file, name, download)
+
+        def is_open(phase: Phase, team: str = sender.team, when: float = file.received or now) -> bool:
+            return not records[phase.id].closed(team, when)
+
+        original = download["original"] if download else path.name
+        phase = phase_for(judge.competition, original, file.phase, is_open)
+        phase = phase or judge.competition.phase(ask(path.name))
+        is_on_time = download and not download["late"] and file.received is None
+        upload = Upload(
+            phase=phase,
+            team=sender.team,
+            filename=path.name,
+            open=functools.partial(io.FileIO, path),
+            student=sender.student,
+            nickname=sender.nickname,
+            received=min(now, phase.policy.due()) if is_on_time else file.received,
+            dated=file.received is not None,
+        )
+        key = phase.id, sender.team.casefold()
+        if archive.is_loose(path.name):
+            if key not in loose:
+                packed = functools.partial(archive.packed, loose.setdefault(key, {}))
+                found.append(structs.replace(upload, open=packed))
+            inner = canvas.own_name(download) if download else path.name
+            other = loose[key].setdefault(inner, path)
+            if other != path:
+                raise UsageError(f"{other} and {path} would both be {inner} of {sender.team}. Give one.")
+            continue
+        other = path if file.student or file.team or download else guessed.setdefault(key, path)
+        if other != path:
+            raise UsageError(
+                f"{other} and {path} would both count for the team {sender.team}. "
+                "Rename them, or submit them apart with --team."
+            )
+        found.append(upload)
+    # A batch comes from elsewhere, and the time of import is not its time. Nor does it tell who was first.
+    if len(found) > 1 or any(file.elsewhere or canvas.parse(file.path.name) for file in files):
+        found = [
+            one if one.dated else structs.replace(one, received=one.received or now, undated=True)
+            for one in found
+        ]
+    # Quotas are spent in the order of arrival, not in that of the files' names.
+    return sorted(found, key=lambda upload: upload.received or now)
+
+
+def _sender(directory: Directory, file: InboxFile, name: str, download: re.Match[str] | None) -> Sender:
+    said = file.student or file.team
+    if said:
+        return directory.sender(said, is_student=bool(file.student), is_public=not file.student)
+    try:
+        if download:
+            return directory.canvas_sender(download["name"], download["id"])
+        return directory.sender(name)
+    except UsageError as error:
+        step = "Or say whose it is, with --student or --manifest."
+        raise UsageError(f"{file.path}: {error} {step}") from None
+
+
+def _names_from_files(competition: Competition, paths: Sequence[Path]) -> list[str]:
+    """A zip's name without the phase's; else, or where several folders hold that name, its folder's."""
+    holders = Counter(path.name for path in set(paths))
+    names = []
+    for path in paths:
+        stem = re.sub(r" ?\(\d+\)$", "", path.stem)  # a browser's mark on a second download
+        rest = layout.split_name(stem, competition.spellings)[1]
+        by_folder = not rest or holders[path.name] > 1 or archive.is_loose(path.name)
+        names.append(path.absolute().parent.resolve().name if by_folder else rest)
+    return names

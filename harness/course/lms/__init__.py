@@ -1,0 +1,1 @@
+"""The learning platforms' files, one platform to a file."""

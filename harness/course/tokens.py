@@ -1,0 +1,55 @@
+"""Issue and revoke the server's tokens, for teams, students and the organiser."""
+
+from collections.abc import Callable
+
+from harness.course.directory import Directory
+from harness.errors import UsageError
+from harness.grids import as_csv
+from harness.store import Store, people, tokens
+from harness.store.tokens import User
+
+# Each of these writes its tokens out before it stores them, so none is issued that nobody has.
+Deliver = Callable[[str], None]
+
+
+def issue(store: Store, user: User, nickname: str | None, deliver: Deliver) -> None:
+    secret = tokens.new_secret()
+    deliver(secret)
+    with store.transaction():
+        if user.team:
+            people.enrol(store, user.team, nickname)
+        tokens.issue(store, user, secret)
+
+
+def issue_to_roster(store: Store, deliver: Deliver) -> None:
+    """To each student who has none, as CSV."""
+    had = tokens.users(store)
+    secrets = {one: tokens.new_secret() for one in on_roster(store) if User(one.team, one.id) not in had}
+    if not secrets:
+        raise UsageError("Every student has a token. For another: harness token --student ID")
+    rows = [[one.id, one.name, one.login, one.team, secret] for one, secret in secrets.items()]
+    deliver(as_csv(["student", "name", "login", "team", "token"], rows).rstrip("\n"))
+    with store.transaction():
+        for one, secret in secrets.items():
+            tokens.issue(store, User(one.team, one.id), secret)
+
+
+def revoke(store: Store, users: list[User]) -> int:
+    with store.transaction():
+        count = sum(tokens.revoke(store, user) for user in users)
+    if not count:
+        raise UsageError("There is no such token to revoke. Check the name.")
+    return count
+
+
+def on_roster(store: Store) -> list[people.Student]:
+    students = people.students(store)
+    if not students:
+        raise UsageError("There is no roster. Import one with harness roster, or name a TEAM.")
+    return students
+
+
+def named(store: Store, name: str, *, is_student: bool) -> tuple[User, str | None]:
+    """And the nickname that a new team would get."""
+    sender = Directory(store).sender(name, is_student=is_student, is_public=not is_student)
+    return User(sender.team, sender.student), sender.nickname

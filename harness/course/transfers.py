@@ -1,0 +1,119 @@
+"""When teams change, submissions, decisions and tokens go with the students whose they are.
+
+Each notes its authors: its team's members before the first import that followed it. So a merge
+can be undone, as what each side brought along still knows whose it was.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import structs
+
+from harness.course.directory import Directory, Sender
+from harness.course.lms import canvas
+from harness.errors import UsageError
+from harness.store import Store, decisions, people, submissions
+from harness.store.people import Student
+from harness.text import some
+
+
+class _Change:
+    def __init__(self, store: Store, before: Sequence[Student], roster: Sequence[Student]) -> None:
+        self.directory, self.teams = Directory(store), {one.id: one.team for one in roster}
+        self.members: dict[str, set[str]] = defaultdict(set)
+        for one in before:
+            self.members[one.team].add(one.id)
+        # For work from before the roster: the senders that each of its teams turned out to be.
+        self.claimed: dict[str, set[Sender]] = defaultdict(set)
+
+    def destinations(self, team: str, authors: str | None) -> tuple[set[str], str | None]:
+        """The teams that something of `team` goes to, and its authors. It stays while one of them does."""
+        members = self.members.get(team)
+        if not members:
+            senders = self.claimed.get(team) or {self.claim(team)}
+            students = "\n".join(sorted(one.student for one in senders if one.student))
+            return {one.team for one in senders}, authors or students or None
+        authors = authors or "\n".join(sorted(members))
+        holders = members.intersection(authors.splitlines()) or members
+        to = {self.teams[id] for id in holders if id in self.teams}
+        return to if to and team not in to else {team}, authors
+
+    def claim(self, team: str, student: str | None = None, filename: str = "") -> Sender:
+        """Whose it would be if it came now."""
+        download, directory = canvas.parse(filename), self.directory
+        with suppress(UsageError):
+            is_canvas_name = download and team == f"{download['name']}_{download['id']}"
+            if download and is_canvas_name and team.casefold() not in directory.teams:
+                return directory.canvas_sender(download["name"], download["id"])
+            known = directory.student(student, by_word=False) if student else None
+            return Sender(known.team, known.id) if known else directory.sender(team)
+        return Sender(team, student)
+
+
+def transfer(
+    store: Store, before: Sequence[Student], roster: Sequence[Student], by: str
+) -> tuple[dict[str, set[str]], list[str]]:
+    """Returns the successors of each team that is no more, and notes."""
+    change = _Change(store, before, roster)
+    moves = _move_submissions(store, change)
+    _move_decisions(store, change)
+    dropped = {one.id for one in before} - set(change.teams)
+    for digest, team, student, authors in store.rows("SELECT digest, team, student, authors FROM tokens"):
+        # No token may speak for strangers: a team's goes to its one successor, or ends.
+        to, authors = change.destinations(team, authors) if team else ({team}, None)
+        if student in dropped or (len(to) > 1 and not student):
+            store.rows("DELETE FROM tokens WHERE digest = ?", digest)
+        else:
+            store.rows("UPDATE tokens SET team = ?, authors = ? WHERE digest = ?", min(to), authors, digest)
+    notes = []
+    for (team, successor), ids in moves.items():
+        if successor != team:
+            notes.append(f"Submission {some(ids)} of {team} now counts for {successor}.")
+            decisions.decide(store, by, "move", "", successor, reason=notes[-1])
+    for one in before:
+        team = change.teams.get(one.id, one.team)
+        if team != one.team and (one.team, one.team) in moves and (one.team, team) not in moves:
+            notes.append(f"{one.id} moved to {team}; the work of {one.team} stays with {one.team}.")
+    strays = sorted({successor for _, successor in moves} - set(change.teams.values()))
+    if strays:
+        notes.append(
+            f"Work that is of nobody on the roster: {some(strays)}. "
+            "To give it to a student, put that name in their team column."
+        )
+    successors = {team: change.destinations(team, None)[0] for team in people.nicknames(store)}
+    return {team: to for team, to in successors.items() if to != {team}}, notes
+
+
+def _move_submissions(store: Store, change: _Change) -> dict[tuple[str, str], list[str]]:
+    """Returns their ids by their old team and their new one."""
+    moves: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for id, filename, *old in store.rows("SELECT id, filename, team, student, authors FROM submissions"):
+        team, student, authors = old
+        if team in change.members:
+            to, authors = change.destinations(team, authors)
+            successor = change.teams.get(student) if len(to) > 1 else min(to)
+            if successor is None:
+                raise UsageError(
+                    f"{team} is split into {some(sorted(to))}, and submission {id} is of no one "
+                    f"member. Keep the name {team} for the team that keeps its work."
+                )
+        else:
+            sender = change.claim(team, student, filename)
+            change.claimed[team].add(sender)
+            successor, student, authors = sender.team, sender.student, authors or sender.student
+        if [successor, student, authors] != old:
+            submissions.update(store, id, team=successor, student=student, authors=authors)
+        moves[team, successor].append(str(id))
+    return moves
+
+
+def _move_decisions(store: Store, change: _Change) -> None:
+    """A split gives each new team a copy, and the copies are one again if those teams merge."""
+    moved: dict[decisions.Decision, None] = {}
+    for one in decisions.decisions(store):
+        to, authors = change.destinations(one.team, one.authors) if one.team else ({""}, None)
+        moved |= {structs.replace(one, team=team, authors=authors): None for team in sorted(to)}
+    store.rows("DELETE FROM decisions")
+    for one in moved:
+        store.insert("decisions", **structs.asdict(one))

@@ -1,0 +1,106 @@
+"""What a run sees, what is public, and a smaller copy for a trial. Each kind is a file here."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from msgspec import Struct, field
+
+from harness import layout
+from harness.errors import Finding, UsageError
+from harness.execution.data import read_data, stored
+from harness.execution.fingerprints import Cache, fingerprint
+from harness.execution.trees import Tree, scan
+from harness.text import some
+from scoring_program.rules import BadReference, Rules
+
+if TYPE_CHECKING:
+    from scoring_program.key import Key
+
+
+class Dataset(Struct, kw_only=True):
+    """A folder with input/ and reference/. A kind overrides what it knows better."""
+
+    folder: Path
+    inputs: tuple[str, ...] = ()  # a run's arguments; the last is the test input
+    labels: str = ""  # the file of answers
+    rules: Rules = Rules()
+    is_public: bool = False  # the test input is no secret
+    handed_out: tuple[str, ...] = ()  # further entries of input/ that are no secret
+    withheld: tuple[str, ...] = ()  # the hidden test inputs of other phases
+    extras: tuple[Tree, ...] = ()  # what a trial shares with the dataset that it was cut from
+    _scanned: list[tuple[float, Tree]] = field(default_factory=list)
+
+    @property
+    def answers(self) -> Path:
+        return stored(self.folder / "reference" / self.labels)
+
+    def input(self, name: str) -> Path:
+        return stored(self.folder / "input" / name)
+
+    def files(self) -> list[Tree]:
+        """All that a run sees. A folder that is slow to list is listed again only now and then."""
+        began = time.monotonic()
+        if not self._scanned or began > self._scanned[0][0]:
+            tree = self._scan(but=self.withheld)
+            self._scanned[:] = [(began + 20 * (time.monotonic() - began), tree)]
+        return [*self.extras, self._scanned[0][1]]
+
+    def fingerprint(self, cache: Cache) -> str:
+        """Changes whenever the same code could write another output."""
+        return fingerprint([tree.fingerprint(cache) for tree in self.files()])
+
+    def answers_fingerprint(self, cache: Cache) -> str:
+        """Of what the answers say, however they are saved or, with ids, ordered."""
+
+        def compute() -> str:
+            from scoring_program.key import Key
+
+            try:
+                key = Key(read_data(self.answers), self.rules)
+            except (BadReference, UsageError):
+                return ""
+            return fingerprint(sorted(zip(key.row_names.tolist(), key.labels, strict=True)))
+
+        return cache.get(fingerprint(cache.file(self.answers), self.rules), compute)
+
+    def secrets(self) -> list[Path]:
+        """What no run may read in its own place."""
+        return [self.folder, self.answers]
+
+    def private_extras(self) -> list[str]:
+        """Entries of input/ that runs see, though they are neither arguments nor handed out."""
+        entries = {name.partition("/")[0] for tree in self.files() for name in tree.names}
+        return [] if self.is_public else sorted(entries - {*self.inputs, *self.handed_out})
+
+    def public_files(self) -> dict[str, Path | bytes]:
+        """All that participants may have, by its path in the folder."""
+        secret = [] if self.is_public else [*self.inputs[-1:], *self.private_extras()]
+        tree = self._scan(but=[*self.withheld, *secret])
+        return {f"input/{name}": path for name, path in tree.paths().items()}
+
+    def check(self, answers: "Key | None") -> None:
+        """Raise UsageError if code could not run on it, or not give these answers."""
+        missing = [name for name in self.inputs if not self.input(name).exists()]
+        if missing:
+            step = f"Add it, or set inputs in {layout.SETTINGS}."
+            raise UsageError(f"{self.folder / 'input'} has no {some(missing)}. {step}")
+
+    def audit(self, answers: "Key") -> Iterator[Finding]:
+        yield Finding("warning", "The test input is not a table, so its rows were not counted.")
+
+    def trial(self, folder: Path, *, for_participant: bool) -> Self:
+        """A copy in the empty `folder` that needs no hidden file, so that its log can be shown."""
+        raise self._no_rows()
+
+    def curve(self, folder: Path, percent: int) -> tuple[Self, int]:
+        """A trial on the first share of the training rows, and how many those are."""
+        raise self._no_rows()
+
+    def _no_rows(self) -> UsageError:
+        return UsageError("This phase runs no code on training rows, so there is nothing to try.")
+
+    def _scan(self, but: Sequence[str]) -> Tree:
+        left_out = {*but, *(f"{name}.gz" for name in but)}
+        return scan(self.folder / "input", lambda entry: entry not in left_out, self.inputs)

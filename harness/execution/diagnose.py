@@ -1,0 +1,134 @@
+"""Turn how a stage ended into a verdict, with its cause and the next step.
+
+A run has read the hidden input, so whatever it wrote is a leak. Participants are told only what can be
+checked against Python's own names and against their zip.
+"""
+
+import builtins
+import re
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from harness import archive
+from harness.errors import Rejected
+from harness.execution import outputs
+from harness.execution.environment import Interpreter
+from harness.execution.inside import driver
+from harness.execution.inside.source import broken_rule, is_forbidden
+from harness.execution.job import FILLED_THE_DISK, TRY_CHECK, Failure, Job, Stage
+from harness.sandbox import Result, SandboxError
+from harness.text import some
+
+_STEPS = {
+    "EOFError": "A run has no keyboard, so input() cannot work.",
+    "FileNotFoundError": "Open the paths that you are given, or files of your own zip.",
+    "PermissionError": "A run may use only its own folder, and has no network.",
+}
+
+
+def check(job: Job, stage: Stage, result: Result, work: Path, python: Interpreter) -> None:
+    """Raise Failure unless the stage ended well."""
+    if result.limit:
+        raise _over_limit(stage, result.limit)
+    log = result.logs[0]
+    if stage.call and not result.control.startswith(driver.STARTED):
+        raise SandboxError(f"Python did not start in the sandbox: {_tail(log)}")
+    said = result.control.removeprefix(driver.STARTED)
+    if said.startswith(driver.REJECTED):
+        raise Failure("rejected", said.removeprefix(driver.REJECTED).decode(errors="replace"))
+    status = next(filter(None, result.statuses), 0)
+    if not status or stage.failure is None:
+        return
+    if stage.call and (failure := _reported(job, stage, work, python)):
+        raise failure
+    if stage.failure == "build_error":
+        # The build has no input, so the compiler's words are safe to show.
+        raise Failure("build_error", f"The build failed. Fix what it reports:\n{_tail(log, 30)}")
+    log = result.logs[result.statuses.index(status)]
+    if status < 0:
+        ending = f"was stopped by a signal ({signal.strsignal(-status) or -status})"
+    else:
+        ending = f"ended with status {status}"
+    raise Failure(
+        stage.failure,
+        f"The {stage.name} {ending}. {_tail(log) or TRY_CHECK}",
+        f"The program {'was stopped by a signal' if status < 0 else 'ended with an error'}. {TRY_CHECK}",
+    )
+
+
+def _over_limit(stage: Stage, limit: str) -> Failure:
+    limits, prefix = stage.limits, stage.setting_prefix
+    if limit == "time":
+        cause = f"It was stopped after {limits.seconds:g} s ({prefix}time_limit)."
+        return Failure("time_limit", f"{cause} Look for an endless loop, or do less work.")
+    if limit == "memory":
+        cause = f"It needed more than {limits.memory_mb:,} MB ({prefix}memory_limit)."
+        return Failure("memory_limit", f"{cause} Keep fewer copies of the data.")
+    if limit == "disk":
+        cause = f"It wrote more than {limits.disk_mb:,} MB (disk_limit)."
+        return Failure("output_limit", f"{cause} Write only what you need.")
+    if limit == "space":
+        public = "It filled the judge's disk for temporary files. Write only what you need."
+        step = "TMPDIR has less room than disk_limit allows. Give it more, then use harness rerun."
+        return Failure("output_limit", f"{FILLED_THE_DISK} {step}", public)
+    cause = f"It started more than {limits.processes:,} processes and threads (process_limit)."
+    return Failure("runtime_error", f"{cause} Start fewer.")
+
+
+def _reported(job: Job, stage: Stage, work: Path, python: Interpreter) -> Failure | None:
+    assert stage.call
+    try:
+        work.chmod(0o700)
+        report = outputs.checked(work / driver.REPORT, 8192).read_bytes().decode(errors="replace")
+        kind, file, line, module, text = report.split("\n", 4)
+    except (OSError, ValueError, Failure):
+        return None
+    if kind == "MemoryError":
+        return _over_limit(stage, "memory")
+    source = _source(job, file)
+    number = int(line) if re.fullmatch("[0-9]{1,9}", line) else 0
+    is_real = 0 < number <= len(source)
+    place = f" at {file} line {number}" if is_real else ""
+    # Only a name that this very line imports: a run could choose among all the other words of its source.
+    words = re.findall(r"\w+", source[number - 1][:200]) if is_real else []
+    top = module.partition(".")[0]
+    told = top if top in words and "import" in words else "a package"
+
+    if kind == "WrongSignature":
+        step = f"Define {stage.call.signature}."
+        return Failure(
+            "runtime_error", f"It cannot be called: {text}. {step}", f"It cannot be called. {step}"
+        )
+    if kind == "Forbidden" and is_forbidden(module, job.forbidden):
+        rule = next(name for name in job.forbidden if is_forbidden(module, [name]))
+        return Failure("runtime_error", f"ImportError{place}: {broken_rule(rule)}")
+    if kind == "ModuleNotFoundError":
+        ours = (*job.forbidden, "harness", "scoring_program")
+        there = [name for name in python.packages() if name not in ours]
+        there.sort(
+            key=lambda name: name not in ("numpy", "pandas", "matplotlib", *job.setup.environment.packages)
+        )
+        step = f"is not installed. Besides the standard library there are {some(there, 12) or 'none'}."
+        return Failure("runtime_error", f"{kind}{place}: {module} {step}", f"{kind}{place}: {told} {step}")
+    known = getattr(builtins, kind, None)
+    kind = kind if isinstance(known, type) and issubclass(known, BaseException) else "An exception"
+    step = _STEPS.get(kind, TRY_CHECK)
+    if module == "multiprocessing":
+        step = "Under Landlock, Pool works but Manager and forkserver do not. Ask to install bubblewrap."
+    said = f": {text.rstrip('.')}" if text else ""
+    return Failure("runtime_error", f"{kind}{place}{said}. {step}", f"{kind}{place}. {step}")
+
+
+def _source(job: Job, file: str) -> list[str]:
+    """The lines of a Python file as it was handed in: the run may have changed its own copy."""
+    assert job.zip
+    name = job.zip.root + file
+    with suppress(Rejected), archive.opened(job.zip.path, job.zip.caps) as zipped:
+        if name.endswith(".py") and name in zipped.members:
+            return [line.decode(errors="replace") for line in next(zipped.chunks(name), b"").splitlines()]
+    return []
+
+
+def _tail(log: bytes, lines: int = 3) -> str:
+    return "\n".join(log[-4000:].decode(errors="replace").strip().splitlines()[-lines:])

@@ -1,0 +1,159 @@
+"""The interpreter that submissions run on: ours, a given one, or one built once with uv and cached."""
+
+import fcntl
+import functools
+import hashlib
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+
+from harness import layout
+from harness.errors import UsageError
+
+_OLDEST_FOR_UV = (3, 8)
+# Asks any Python, 2.7 too, where it keeps its files.
+_PROBE = """import json, sys
+prefixes = [sys.prefix, getattr(sys, "base_prefix", sys.prefix)]
+sites = [path for path in sys.path if path.endswith("-packages")]
+print(json.dumps([sys.executable, sys.version.split()[0], prefixes, sites]))"""
+
+
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class Environment(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """What submissions run on. With neither key, the harness's own interpreter."""
+
+    python: Name | None = None
+    packages: tuple[Name, ...] = ()
+
+
+class Interpreter(msgspec.Struct, frozen=True, array_like=True):
+    executable: str
+    version: str
+    prefixes: tuple[str, ...]
+    sites: tuple[str, ...]
+    user_base: str | None = None  # holds the packages of a Python that uv refuses
+
+    def folders(self) -> list[str]:
+        """What a sandbox must show for it to start, with each link on the way to the real program."""
+        folders, path = [*self.prefixes, *map(os.path.realpath, self.prefixes), *self.sites], self.executable
+        while True:
+            folders.append(os.path.dirname(path))
+            if not os.path.islink(path):
+                break
+            path = os.path.normpath(os.path.join(folders[-1], os.readlink(path)))
+        wanted = {folder for folder in folders if folder not in ("/", "/usr", "/usr/local")}
+        return sorted(one for one in wanted if not any(one.startswith(other + "/") for other in wanted))
+
+    def versions(self) -> str:
+        names = [name for name in self._installed() if name.endswith(".dist-info")]
+        packages = ["==".join(name.removesuffix(".dist-info").rsplit("-", 1)) for name in names]
+        return " ".join([f"python=={self.version}", *packages])
+
+    def packages(self) -> list[str]:
+        return [name for name in self._installed() if name.isidentifier() and not name.startswith("_")]
+
+    def _installed(self) -> list[str]:
+        return sorted(name for folder in self.sites if os.path.isdir(folder) for name in os.listdir(folder))
+
+
+@functools.cache
+def interpreter(environment: Environment) -> Interpreter:
+    """Find or build the environment. Call it before a run's clock starts."""
+    python = environment.python
+    if python is None and not environment.packages:
+        sites = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
+        found = tuple(os.path.abspath(folder) for folder in sites if os.path.isdir(folder))
+        # Started as ../venv/bin/python, Python keeps the dots, and a sandbox has no folder to go up from.
+        prefixes = (os.path.abspath(sys.prefix), os.path.abspath(sys.base_prefix))
+        return Interpreter(os.path.abspath(sys.executable), sys.version.split()[0], prefixes, found)
+    if python and "/" in python and not environment.packages:
+        return _probe(python)
+    return _built(python or os.path.realpath(sys.executable), environment.packages)
+
+
+def _built(python: str, packages: tuple[str, ...]) -> Interpreter:
+    name = hashlib.sha256(repr((python, sorted(packages))).encode()).hexdigest()[:16]
+    folder = layout.user_cache() / "environments" / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    ready = folder / "ready.json"
+    with open(folder.with_suffix(".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        built = ready.exists() and msgspec.json.decode(ready.read_bytes(), type=Interpreter)
+        if not (built and os.path.exists(built.executable)):
+            print(f"Building the environment, once: {' '.join(packages) or python}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            found = _find(python)
+            if found and tuple(map(int, found.version.split(".")[:2])) < _OLDEST_FOR_UV:
+                built = _with_pip(found, packages, folder)
+            else:
+                built = _with_uv(found.executable if found else python, packages, folder)
+            draft = ready.with_suffix(".draft")
+            draft.write_bytes(msgspec.json.encode(built))
+            draft.replace(ready)
+    return built
+
+
+def _find(python: str) -> Interpreter | None:
+    """A path, or a version on PATH. pyenv's stand-ins there work only when they are told the version."""
+    if "/" in python:
+        return _probe(python)
+    version = python.removeprefix("python")
+    if re.fullmatch(r"\d+(\.\d+)*", version):
+        for chosen in ({}, {"PYENV_VERSION": version}):
+            with suppress(UsageError):
+                found = _probe("python" + ".".join(version.split(".")[:2]), **chosen)
+                if f"{found.version}.".startswith(f"{version}."):
+                    return found
+    return None
+
+
+def _with_uv(python: str, packages: tuple[str, ...], folder: Path) -> Interpreter:
+    from uv import find_uv_bin
+
+    uv, executable = [find_uv_bin(), "--quiet"], str(folder / "bin/python")
+    _call([*uv, "venv", "--no-project", "--python", python, str(folder)], folder.parent)
+    if packages:
+        install = ["pip", "install", "--compile-bytecode", "--python", executable, "--"]
+        _call([*uv, *install, *packages], folder.parent)
+    return _probe(executable)
+
+
+def _with_pip(python: Interpreter, packages: tuple[str, ...], folder: Path) -> Interpreter:
+    """Python 2 has no venv, so the packages go to a user's folder of their own."""
+    folder.mkdir()
+    if packages:
+        install = ["-m", "pip", "install", "--user", "--ignore-installed", "--prefer-binary", "--"]
+        _call([python.executable, *install, *packages], folder, PYTHONUSERBASE=str(folder))
+    sites = (*map(str, folder.glob("lib/*/site-packages")), *python.sites)
+    return msgspec.structs.replace(python, sites=sites, user_base=str(folder))
+
+
+def _probe(python: str, **variables: str) -> Interpreter:
+    answer = _call(
+        [os.path.abspath(python) if "/" in python else python, "-E", "-s", "-c", _PROBE],
+        Path("/"),
+        **variables,
+    )
+    return msgspec.json.decode(answer, type=Interpreter)
+
+
+def _call(command: list[str], folder: Path, **variables: str) -> bytes:
+    try:
+        env = os.environ | variables
+        return subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.stderr.decode(errors="replace")
+        raise UsageError(
+            f"The environment cannot be set up: {command[0]}: {str(cause).strip()}\n"
+            f"Check python and packages under [environment] in {layout.SETTINGS}; python may be a path."
+        ) from None

@@ -1,0 +1,231 @@
+"""Carry out a job on this machine."""
+
+import errno
+import os
+import re
+import shutil
+import site
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from pathlib import Path
+from threading import Event
+
+import msgspec
+from msgspec import structs
+
+from harness import archive, sandbox
+from harness.errors import Rejected, UsageError
+from harness.execution import diagnose, outputs, trees
+from harness.execution.environment import Interpreter, interpreter
+from harness.execution.inside import driver
+from harness.execution.job import (
+    DRIVER,
+    FILLED_THE_DISK,
+    PYTHON,
+    RUN,
+    Failure,
+    Job,
+    Outcome,
+    Setup,
+    Stage,
+    our_fault,
+)
+from harness.execution.trees import Tree
+from harness.sandbox import Limits, Mount, Process, Result
+
+_INSIDE = os.path.dirname(os.path.realpath(driver.__file__))
+# Loads the driver's folder as a package, as nothing around it can be seen from the sandbox.
+_BOOTSTRAP = (
+    f"import sys; sys.path[0] = {_INSIDE!r}; "
+    "sys.modules['_judge'] = package = type(sys)('_judge'); "
+    "package.__path__ = sys.path[:1]; import _judge.driver; _judge.driver.main()"
+)
+OnStart = Callable[[], None] | None
+# The scheduler sets one for each task. It ends that task's jobs: its run, and its scorer's.
+cancel_event: ContextVar[Event | None] = ContextVar("cancel_event", default=None)
+
+
+class Executor:
+    """Runs jobs here. cluster.Cluster runs them elsewhere."""
+
+    def prepare(self, setup: Setup) -> None:
+        """Meet a fault of the set-up now, and build the environment off the clock."""
+        sandbox.choose(setup.sandbox)
+        interpreter(setup.environment)
+
+    def capacity(self, limits: Iterable[Limits]) -> int:
+        """How many jobs to give it at once."""
+        return min(map(sandbox.capacity, limits), default=1)
+
+    def run(self, job: Job, folder: Path, on_start: OnStart = None) -> Outcome:
+        """`folder` comes from sandbox.scratch(). Every fault but Cancelled becomes a verdict."""
+        try:
+            for attempt in range(job.tries):
+                run = _Run(job, folder / str(attempt), on_start)
+                outcome = run.outcome()
+                if outcome.verdict or not any(any(one.statuses) for _, one in run.results):
+                    break
+        except (OSError, UsageError, sandbox.SandboxError, sandbox.Unavailable) as error:
+            is_full = getattr(error, "errno", None) == errno.ENOSPC
+            return our_fault("The disk that holds TMPDIR is full. Free some" if is_full else error)
+        return outcome
+
+
+class _Run:
+    def __init__(self, job: Job, folder: Path, on_start: OnStart) -> None:
+        self.job, self.folder, self.on_start = job, folder, on_start
+        self.backend = sandbox.choose(job.setup.sandbox)
+        self.python = interpreter(job.setup.environment)
+        self.results: list[tuple[Stage, Result]] = []
+        self.given: set[str] = set()  # names of the small inputs, which no zip may replace
+        for file in (file for stage in job.stages for file in stage.files):
+            if isinstance(file.source, Tree) and file.source.size <= trees.MOST_COPIED:
+                self.given.update(file.source.names)
+
+    def outcome(self) -> Outcome:
+        try:
+            outcome = Outcome(None, outputs=self._outputs())
+        except Rejected as error:
+            outcome = Outcome("rejected", str(error), str(error))
+        except Failure as failure:
+            outcome = Outcome(failure.verdict, failure.message, failure.public)
+        logs = [(stage.name, log) for stage, result in self.results for log in result.logs]
+        titled = [b"--- %s\n%s\n" % (name.encode(), log.rstrip()) for name, log in logs if log]
+        return structs.replace(
+            outcome,
+            log=logs[0][1] if len(logs) == 1 else b"".join(titled),
+            seconds=sum(result.seconds for _, result in self.results),
+            memory_mb=max((result.memory_mb for _, result in self.results), default=0),
+            sandbox=self.backend.name,
+            versions=self.python.versions(),
+        )
+
+    def _outputs(self) -> dict[str, Path]:
+        job, folder = self.job, self.folder
+        if self.on_start and not job.stages:
+            self.on_start()
+        self._unpack()
+        if any(stage.call and stage.call.case for stage in job.stages):
+            return self._cases()
+        kept: dict[str, Path] = {}
+        for stage in job.stages:
+            result = self._stage(stage)
+            if stage.keep:
+                limit = job.output_bytes // len(job.stages)
+                kept |= outputs.kept(folder, stage.keep, result, limit)
+        return outputs.collect(folder / job.output, job.output_bytes, self.given) if job.output else kept
+
+    def _cases(self) -> dict[str, Path]:
+        """A failure costs only its own case."""
+        work = self.folder / "work"
+        cases: dict[str, dict[str, object]] = {}
+        for stage in self.job.stages:
+            if cases:  # an earlier case has read hidden arguments, and must leave nothing behind
+                sandbox.remove_tree(str(work))
+                self._unpack()
+            try:
+                self._stage(stage)
+                work.chmod(0o700)
+                value = outputs.returned(work / driver.RESULT, self.job.output_bytes)
+                cases[stage.name] = {"value": value}
+            except Failure as failure:
+                if failure.message.startswith(FILLED_THE_DISK):
+                    raise
+                cases[stage.name] = {"error": failure.public}
+        rejection = driver.STARTED + driver.REJECTED
+        if all(result.control.startswith(rejection) for _, result in self.results):
+            causes = dict.fromkeys(str(case["error"]) for case in cases.values())
+            raise Rejected(" ".join(causes))
+        results = trees.cleared(self.folder, self.job.output)
+        results.write_bytes(msgspec.json.encode(cases))
+        return {results.name: results}
+
+    def _unpack(self) -> None:
+        job, folder = self.job, self.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        for process in (process for stage in job.stages for process in stage.processes):
+            for mount in process.mounts:
+                Path(self._fill(mount.source)).mkdir(parents=True, exist_ok=True)
+        if job.zip:
+            # What the job provides, or expects to be written, must not come from the zip.
+            ours = {*self.given, os.path.basename(job.output), driver.REPORT, driver.RESULT}
+            with archive.opened(job.zip.path, job.zip.caps) as zipped:
+                for to in job.zip.to:
+                    skip = ours if job.stages and job.output else ()
+                    zipped.unpack(folder / to, job.zip.root, skip)
+
+    def _stage(self, stage: Stage) -> Result | None:
+        # An install of this package beside the interpreter holds the shipped labels.
+        hidden = [*self.job.setup.hidden, *(f"{packages}/harness" for packages in self.python.sites)]
+        shared: dict[str, list[Mount]] = {}
+        for file in stage.files:
+            if isinstance(file.source, Tree):
+                mounts = trees.place(file.source, self.folder, file.to)
+                shared.setdefault(f"{RUN}/{file.to}/", []).extend(mounts)
+                hidden += file.source.withheld if mounts else []
+            elif isinstance(file.source, bytes):
+                trees.cleared(self.folder, file.to).write_bytes(file.source)
+            else:
+                shutil.copyfile(file.source, trees.cleared(self.folder, file.to))
+        if not stage.processes:
+            return None
+        processes = [self._filled(process, shared) for process in stage.processes]
+        result = sandbox.run(
+            self.backend,
+            processes,
+            stage.limits,
+            self.folder,
+            hidden,
+            cancel=cancel_event.get(),
+            on_start=self.on_start,
+        )
+        self.results.append((stage, result))
+        diagnose.check(self.job, stage, result, self.folder / "work", self.python)
+        return result
+
+    def _fill(self, text: str) -> str:
+        text = text.replace(RUN, str(self.folder)).replace(PYTHON, self.python.executable)
+        return text.replace(DRIVER, _BOOTSTRAP)
+
+    def _filled(self, process: Process, shared: dict[str, list[Mount]]) -> Process:
+        """A process gets the shared files whose links are in its own folders."""
+        if not self.backend.has_private_mounts:
+            process = _at_real_paths(process)
+        mounts = [Mount(path) for path in self.python.folders()]
+        if DRIVER in process.argv:
+            mounts.append(Mount(_INSIDE))
+        for mount in process.mounts:
+            mounts.append(structs.replace(mount, source=self._fill(mount.source)))
+            mounts += [one for to in shared if to.startswith(f"{mount.source}/") for one in shared[to]]
+        variables = {name: self._fill(value) for name, value in process.env.items()}
+        return structs.replace(
+            process,
+            argv=tuple(map(self._fill, process.argv)),
+            cwd=self._fill(process.cwd),
+            env=_variables(self.python) | variables,
+            mounts=tuple(dict.fromkeys(mounts)),
+        )
+
+
+def _variables(python: Interpreter) -> dict[str, str]:
+    variables = {
+        "PATH": f"{os.path.dirname(python.executable)}:/usr/local/bin:/usr/bin:/bin",
+        "PYTHONUNBUFFERED": "1",  # or the output before a time-out is lost
+        "MPLBACKEND": "Agg",
+    }
+    if python.user_base or site.getusersitepackages() in python.sites:
+        variables["PYTHONUSERBASE"] = python.user_base or site.getuserbase()
+    return variables
+
+
+def _at_real_paths(process: Process) -> Process:
+    """Without private mounts, a process is told where its folders really are."""
+    sources = {mount.target: mount.source for mount in process.mounts if mount.target}
+    if not sources:
+        return process
+    longest_first = "|".join(map(re.escape, sorted(sources, reverse=True)))
+    target = re.compile(rf"(?:{longest_first})(?!\w)")
+    texts = (process.cwd, *process.argv)
+    cwd, *argv = (target.sub(lambda found: sources[found[0]], text) for text in texts)
+    mounts = tuple(structs.replace(mount, target=None) for mount in process.mounts)
+    return structs.replace(process, argv=tuple(argv), cwd=cwd, mounts=mounts)

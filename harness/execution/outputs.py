@@ -1,0 +1,91 @@
+"""Find the outputs in a run's folder, where there may be anything: links, pipes, endless files."""
+
+import os
+import stat
+from pathlib import Path
+
+import msgspec
+
+from harness.execution.job import Failure, Keep
+from harness.execution.trees import cleared
+from harness.sandbox import Result
+from harness.text import printable, some
+
+MOST_FILES = 10_000
+
+
+def checked(path: Path, limit: int, name: str | None = None) -> Path:
+    """A plain file that we can read. No process of the run is left, so it cannot change.
+
+    `name` is what participants are told, where the run chose the real name.
+    """
+    name = name or path.name
+    info = path.lstat()
+    if not stat.S_ISREG(info.st_mode):
+        raise Failure("bad_output", f"{name} is a link, a folder or a pipe. Write a plain file.")
+    if info.st_size > limit:
+        cause = f"{name} is larger than {limit:,} bytes."
+        raise Failure("output_limit", f"{cause} Write only what is asked for.")
+    path.chmod(0o600)
+    return path
+
+
+def returned(path: Path, limit: int) -> msgspec.Raw:
+    """The value that a graded function gave, written anew so that it cannot speak for another case."""
+    import json
+
+    try:
+        value = json.loads(checked(path, limit, "The returned value").read_bytes())
+        return msgspec.Raw(json.dumps(value).encode())
+    except (FileNotFoundError, ValueError, RecursionError):
+        raise Failure("bad_output", "The function ended without returning a value.") from None
+
+
+def collect(path: Path, limit: int, given: set[str]) -> dict[str, Path]:
+    path.parent.chmod(0o700)
+    try:
+        return {path.name: checked(path, limit)}
+    except FileNotFoundError:
+        others = sorted(set(os.listdir(path.parent)) - given)
+        others = [name for name in others if name.endswith((".csv", ".txt"))]
+        step = "Write the predictions to the path given as the last argument."
+        public = f"The run wrote no {path.name}. {step}"
+        found = f" Its folder holds {printable(some(others))}." if others else ""
+        raise Failure("bad_output", public + found, public) from None
+
+
+def kept(folder: Path, keep: Keep, result: Result | None, limit: int) -> dict[str, Path]:
+    top = folder / keep.folder
+    top.parent.chmod(0o700)
+    if top.is_symlink() or not top.is_dir():
+        raise Failure("bad_output", "The output folder was removed or replaced. Write files into it.")
+    if keep.statuses is not None:
+        facts: dict[str, object] = {"exitCode": "null", "ingestionExitCode": "null"}
+        facts |= zip(keep.statuses, result.statuses if result else (), strict=True)
+        facts["elapsedTime"] = f"{result.seconds:.6f}" if result else "null"
+        ingested = "ingestionExitCode" in keep.statuses
+        facts["ingestionElapsedTime"] = facts["elapsedTime"] if ingested else "null"
+        text = "".join(f"{key}: {fact}\n" for key, fact in facts.items())
+        cleared(folder, f"{keep.folder}/metadata").write_text(text + keep.notes)
+    return {f"{keep.name}/{name}": path for name, path in _plain_files(top, limit).items()}
+
+
+def _plain_files(top: Path, limit: int) -> dict[str, Path]:
+    """Unlike files.walk, this opens folders that the run has closed, and gives up at the limits."""
+    files: dict[str, Path] = {}
+    folders, size, count = [top], 0, 0
+    for folder in folders:
+        folder.chmod(0o700)
+        for entry in os.scandir(folder):
+            name = os.path.relpath(entry, top)
+            count += 1
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(Path(entry))
+            elif entry.is_file(follow_symlinks=False):
+                size += entry.stat().st_size
+                os.chmod(entry, 0o600)
+                files[name.encode(errors="replace").decode()] = Path(entry)
+            if size > limit or count > MOST_FILES + 1 or len(os.fsencode(name)) > 1024:
+                cause = f"The output passes {limit:,} bytes or {MOST_FILES:,} files."
+                raise Failure("output_limit", cause)
+    return files

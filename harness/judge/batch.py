@@ -1,0 +1,127 @@
+"""Submit, resume and rerun many at once. After Ctrl-C or a fault, the rest stay queued for resume."""
+
+import functools
+import shlex
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from harness.competition import Phase
+from harness.errors import UsageError
+from harness.judge import Judge, work
+from harness.judge.intake import Upload, accept, enqueue
+from harness.judge.record import PhaseRecord
+from harness.judge.scheduler import run_all
+from harness.store import people, queue, submissions
+from harness.store.submissions import Submission
+
+Ended = tuple[int, str | None]
+Progress = Callable[[Iterator[Ended], int], Iterable[Ended]]
+
+
+class Batch:
+    """Afterwards, `faults` has each submission that ran, with our fault if its rerun failed.
+
+    `left` says, for each that we had failed on and did not run, why not.
+    """
+
+    def __init__(self, judge: Judge, jobs: int | None = None, progress: Progress | None = None) -> None:
+        self.judge, self._jobs, self._progress = judge, jobs, progress
+        self.faults: dict[int, str | None] = {}
+        self.left: dict[int, str] = {}
+
+    def submit(self, uploads: Sequence[Upload]) -> list[tuple[int, bool] | Exception]:
+        """For each upload, what accept() gave, or why it could not be stored."""
+        phases = tuple({upload.phase.id: upload.phase for upload in uploads}.values())
+        self.judge.prepare(phases)
+        receipts: dict[int, tuple[int, bool] | Exception] = {}
+        while len(receipts) < len(uploads):
+            busy, ids = set(), []
+            for at, upload in enumerate(uploads):
+                lane = upload.phase.id, upload.team.casefold()
+                # Waiting work holds an attempt. So what would be refused waits for the team's other runs.
+                if at not in receipts and not (lane in busy and self._is_refused(upload)):
+                    busy.add(lane)
+                    try:
+                        receipts[at] = receipt = accept(self.judge, upload)
+                        ids.append(receipt[0])
+                    except Exception as error:  # no zip may stop the rest
+                        receipts[at] = error
+            self._finish(ids, phases)
+        return [receipts[at] for at in range(len(uploads))]
+
+    def resume(self) -> None:
+        store, phases = self.judge.store, self.judge.competition.phases
+        failed = submissions.find(store, verdict="harness_error")
+        if failed or queue.waiting(store):
+            self.judge.prepare(phases)
+        while True:  # a run that fails gives back the attempt that it held
+            self._queue_again([one for one in failed if one.id not in self.faults])
+            ours = (None, store.files.owner)
+            ids = [one.submission for one in queue.waiting(store) if one.owner in ours]
+            if not ids:
+                return
+            self._finish(ids, phases)
+
+    def rerun(self, ids: Sequence[int], phases: tuple[Phase, ...], team: str | None) -> None:
+        """Those ids, or else all that ran. Longest first, so that the batch does not end on a long run."""
+        store, by_id = self.judge.store, {phase.id: phase for phase in phases}
+        team = team and people.team_named(store, team)
+        chosen = [submissions.get(store, id) for id in ids]
+        for one in chosen:
+            if one.phase not in by_id or team not in (None, one.team):
+                phase = self.judge.competition.by_id.get(one.phase)
+                where = f"of {one.team}, in {phase.name if phase else 'a retired phase'}"
+                raise UsageError(f"Submission {one.id} is {where}. Check the id, --phase and --team.")
+        # One that was paid for and is rejected was so by a rerun, perhaps under a mistaken rule.
+        chosen = chosen or [
+            one
+            for one in submissions.find(store, team=team)
+            if one.phase in by_id and (one.verdict != "rejected" or one.cost != "nothing")
+        ]
+        self.judge.prepare(tuple(by_id[id] for id in {one.phase for one in chosen}))
+        with store.transaction():
+            self._queue_again([one for one in chosen if one.verdict == "harness_error"])
+            for one in chosen:
+                if one.run and one.verdict != "harness_error":
+                    queue.add(store, one.id, free=True)
+        chosen.sort(key=lambda one: -(one.seconds or 0))
+        self._finish([one.id for one in chosen if queue.holds(store, one.id)], phases)
+        if not (self.faults or self.left):
+            raise UsageError("No submission that ran matches. harness history lists them.")
+
+    def _is_refused(self, upload: Upload) -> bool:
+        team = people.team_named(self.judge.store, upload.team)
+        return bool(PhaseRecord(self.judge, upload.phase).refusal(team, upload.received or time.time()))
+
+    def _queue_again(self, failed: Sequence[Submission]) -> None:
+        """Work that we failed on, the earliest first. It then costs what it would have at first."""
+        store, phases = self.judge.store, self.judge.competition.by_id
+        self.left.clear()
+        with store.transaction():
+            records = {id: PhaseRecord(self.judge, phase) for id, phase in phases.items()}
+            for one in sorted(failed, key=lambda one: one.received):
+                if one.phase in phases and not queue.holds(store, one.id):
+                    refusal = records[one.phase].over_quota(one.team, one.received)
+                    if refusal:
+                        grant = shlex.join([one.team, "1", "--phase", phases[one.phase].name])
+                        self.left[one.id] = (
+                            f"Submission {one.id} of {one.team} was not run. {refusal} "
+                            f"To score it: harness decide attempts {grant}, then harness resume."
+                        )
+                    else:
+                        enqueue(store, one.id)
+
+    def _finish(self, ids: Sequence[int], phases: Iterable[Phase]) -> None:
+        judge, ids = self.judge, list(dict.fromkeys(ids))
+        jobs = self._jobs or judge.executor.capacity(phase.limits for phase in phases)
+        ended = run_all([functools.partial(work.finish, judge, id) for id in ids], jobs)
+        try:
+            for at, fault in self._progress(ended, len(ids)) if self._progress else ended:
+                self.faults[ids[at]] = fault
+        except BaseException:
+            ended.close()
+            with suppress(OSError, sqlite3.Error):
+                queue.release(judge.store, judge.store.files.owner)
+            raise

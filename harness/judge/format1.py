@@ -1,0 +1,103 @@
+"""The part of the migration from format 1 that needs the settings and the data.
+
+Format 1 did not record a run's inputs, so they are taken to be those of today. Its scores have a
+fingerprint of another form, which is worked out here to tell the current ones from the stale.
+"""
+
+import hashlib
+import json
+import os
+from contextlib import suppress
+
+from msgspec import structs
+
+from harness import layout
+from harness.competition import Competition, Phase, settings
+from harness.competition.settings import PhaseSettings
+from harness.errors import UsageError
+from harness.execution.data import read_data
+from harness.execution.fingerprints import content_hash
+from harness.execution.programs import Task, files_under
+from harness.judge import conditions, private_rows
+from harness.scorers.columns import Column
+from harness.store import Store
+
+_SCORING_PROGRAM = "74f62219d7216202482fa342e3f3f5318d8a9b2b172d6cf2222c7cf924cb8f39"
+
+
+def adopt(store: Store, competition: Competition) -> None:
+    written = settings.read(competition.folder / layout.SETTINGS).phases
+    for phase, table in zip(competition.phases, written, strict=True):
+        # While its data cannot be read, a phase has no current score either, and waits.
+        with suppress(UsageError), store.transaction():
+            if not store.value("SELECT adopted FROM phases WHERE id = ?", phase.id):
+                _adopt(store, competition, phase, table)
+
+
+def _adopt(store: Store, competition: Competition, phase: Phase, table: PhaseSettings) -> None:
+    own = [Task(scorer=table.scorer, reference=f"{table.data}/reference")] if table.scorer else []
+    tasks = [task.under(competition.folder) for task in own or table.tasks]
+    old = _of_program(table, tasks) if tasks else _of_answers(table, phase)
+    split = _split(store, competition, phase, table) if table.private_fraction else 0
+    new = private_rows.scorer_fingerprint(store, phase, split)
+    runs = "SELECT run FROM submissions WHERE phase = ?1"
+    store.rows(f"UPDATE scores SET scorer = ?2 WHERE scorer = ?3 AND run IN ({runs})", phase.id, new, old)
+    inputs, present = phase.inputs_fingerprint(store.cache), conditions.of(competition, phase)
+    # The limits that a run failed under are not known, so the same zip may run again.
+    sql = f"UPDATE runs SET inputs = ?2, conditions = ?3 WHERE id IN ({runs})"
+    store.rows(sql, phase.id, inputs, structs.replace(present, rest="").encode())
+    if any(task.ingestion_during_scoring for task in tasks):  # only a rerun can score these anew
+        stale = "SELECT run FROM submissions JOIN scores USING (run) WHERE phase = ?1 AND scores.id = score"
+        store.rows(f"UPDATE runs SET inputs = '' WHERE id IN ({stale} AND scorer != ?2)", phase.id, new)
+    store.rows("UPDATE phases SET adopted = 1, split = nullif(?, 0) WHERE id = ?", split, phase.id)
+
+
+def _split(store: Store, competition: Competition, phase: Phase, table: PhaseSettings) -> int:
+    """Its rows were known by the answers' path, their count and the fraction. The path may have changed."""
+    import numpy as np
+
+    key, fraction = phase.scorer.load(phase.context(competition.setup("none"))).labels, table.private_fraction
+    assert key
+    path = os.path.relpath(phase.dataset.folder / table.labels, competition.folder)
+    sql = "SELECT rowid, private_rows FROM format1_splits WHERE name LIKE '% ' || ?2 ORDER BY name != ?1"
+    for split, rows in store.rows(sql, f"{path} {len(key)} {fraction}", f"{len(key)} {fraction}"):
+        private, places = np.isin(np.arange(len(key)), json.loads(rows)), np.empty(len(key))
+        places[private] = fraction * private_rows.draw(key.strata[private])
+        places[~private] = fraction + (1 - fraction) * private_rows.draw(key.strata[~private])
+        private_rows.write(store, split, key.row_names, places)
+        return int(split)
+    return 0
+
+
+def _of_answers(table: PhaseSettings, phase: Phase) -> str:
+    rules = (
+        f"Rules(weights={dict(sorted(table.metrics.items()))}, positive={str(table.positive)!r}, "
+        f"id_column={table.id_column!r}, label_column={table.label_column!r}, "
+        f"classes={tuple(map(str, table.classes))})"
+    )
+    start = bytes.fromhex(_SCORING_PROGRAM) + f"({rules}, {float(table.private_fraction)})".encode()
+    return hashlib.sha256(start + read_data(phase.dataset.answers)).hexdigest()[:16]
+
+
+def _of_program(table: PhaseSettings, tasks: list[Task]) -> str:
+    def digest(task: Task) -> str:
+        folders = task.scorer, task.reference, task.input if task.ingestion_during_scoring else None
+        files = [files_under(folder).items() for folder in folders]
+        return _hash([[(name, content_hash(path)) for name, path in each] for each in files])
+
+    columns = table.columns or (Column(key="score"),)
+    primary = next(column for column in columns if table.primary in (None, column.key))
+    facts = (
+        [(one.key, one.computation, one.of) for one in columns],
+        [one.order for one in columns if len(tasks) > 1],
+        [(task.name, digest(task)) for task in tasks],
+        primary.of[0] if primary.by_rank else primary.key,
+        table.across_tasks,
+        table.platform,
+        table.output,
+    )
+    return _hash(facts)[:16]
+
+
+def _hash(facts: object) -> str:
+    return hashlib.sha256(repr(facts).encode()).hexdigest()

@@ -1,0 +1,87 @@
+"""One phase's record at one moment, under its present policy. Make a new one for each question."""
+
+import math
+from functools import cached_property
+from typing import Literal
+
+from harness.competition import Phase
+from harness.judge import Judge, conditions
+from harness.store import submissions
+from harness.store.decisions import Rulings
+from harness.store.submissions import Submission
+
+Need = Literal["rescore", "rerun"]
+
+
+class PhaseRecord:
+    def __init__(self, judge: Judge, phase: Phase) -> None:
+        self.judge, self.store = judge, judge.store
+        self.phase, self.policy = phase, phase.policy
+        self.rulings = Rulings(judge.store, phase.id)
+        self._due = phase.policy.due()
+
+    def due(self, team: str) -> float:
+        return self.policy.due(self.rulings.extensions.get(team, -math.inf))
+
+    def days_late(self, team: str, received: float) -> int:
+        return 0 if received <= self._due else self.policy.days_late(received, self.due(team))
+
+    def closed(self, team: str, when: float) -> str | None:
+        return self.policy.closed(self.phase.name, when, self.due(team))
+
+    def attempts_left(self, team: str) -> int | None:
+        charges = submissions.charges(self.store, self.phase.id, team)
+        return self.policy.attempts_left(charges, self.rulings.extra_attempts.get(team, 0))
+
+    def over_quota(self, team: str, when: float, but: int = 0) -> str | None:
+        """`but` is a submission that is to run again, and so is not held against itself."""
+        charges = submissions.charges(self.store, self.phase.id, team, but)
+        return self.policy.over_quota(charges, self.rulings.extra_attempts.get(team, 0), when)
+
+    def refusal(self, team: str, when: float, but: int = 0) -> str | None:
+        """Why the team may not submit at that time, if so."""
+        return self.closed(team, when) or self.over_quota(team, when, but)
+
+    def choices(self, late: bool) -> dict[str, int]:
+        """Each team's latest choice among its submissions on one board."""
+        found = submissions.many(self.store, (id for _, id in self.rulings.choices))
+        return {
+            team: id
+            for team, id in self.rulings.choices
+            if found[id].team == team and bool(self.days_late(team, found[id].received)) == late
+        }
+
+    @cached_property
+    def inputs(self) -> str:
+        return self.phase.inputs_fingerprint(self.store.cache)
+
+    @cached_property
+    def scorer(self) -> str:
+        return self.judge.scorer_fingerprint(self.phase)
+
+    @cached_property
+    def conditions(self) -> conditions.Conditions:
+        return conditions.of(self.judge.competition, self.phase)
+
+    def is_graded(self, one: Submission) -> bool:
+        """Whether its result could bear on a grade."""
+        was_taken = one.verdict != "rejected" or one.cost != "nothing"
+        return was_taken and one.id not in self.rulings.withdrawn
+
+    def needs(self, one: Submission) -> Need | None:
+        """What it takes before its result can be graded. None if that is current."""
+        if not one.conditions or one.verdict == "harness_error":
+            return None
+        if one.inputs != self.inputs:
+            return "rerun"
+        if one.verdict == "scored":
+            earlier = conditions.decode(one.conditions)
+            if not self.conditions.allow(earlier, one.seconds or 0, one.memory_mb or 0):
+                return "rerun"
+        return "rescore" if one.scorer not in (None, self.scorer) else None
+
+    def may_do_better(self, one: Submission) -> bool:
+        """It failed, or lost some of its cases, on other data or settings than today's."""
+        if not (one.conditions and one.message):
+            return False
+        return bool(self.needs(one)) or conditions.decode(one.conditions) != self.conditions

@@ -1,0 +1,112 @@
+"""Run tasks side by side, for a batch and for the server alike."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import suppress
+from itertools import zip_longest
+from queue import Empty, SimpleQueue
+from typing import TypeVar
+
+from msgspec import Struct, field
+
+from harness.execution.local import cancel_event
+from harness.sandbox import Cancelled
+
+Done = TypeVar("Done")
+
+
+class Task(Struct, eq=False):
+    lane: Hashable  # lanes take turns, and each runs one task at a time
+    id: int
+    work: Callable[[], object]
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+
+class Scheduler:
+    """`on_end` is given each task that has run, with what it returned or raised."""
+
+    def __init__(self, on_end: Callable[[Task, object], None], capacity: int = 0) -> None:
+        self.capacity, self._on_end = capacity, on_end
+        self.running: dict[Hashable, Task] = {}
+        self._lanes: dict[Hashable, deque[Task]] = {}  # in the order of their turns
+        self._changed = threading.Condition()
+        self._stopping = False
+
+    def add(self, task: Task) -> None:
+        with self._changed:
+            self._lanes.setdefault(task.lane, deque()).append(task)
+            self.dispatch()
+
+    def waiting(self) -> list[Task]:
+        """In the order in which they should start. A lane that is running goes to the back."""
+        with self._changed:
+            lanes = sorted(self._lanes.values(), key=lambda lane: lane[0].lane in self.running)
+            return [task for turn in zip_longest(*lanes) for task in turn if task]
+
+    def tasks(self) -> tuple[list[Task], list[Task]]:
+        """What runs and what waits, at one moment."""
+        with self._changed:
+            return list(self.running.values()), self.waiting()
+
+    def dispatch(self) -> None:
+        with self._changed:
+            while len(self.running) < self.capacity and not self._stopping:
+                lane = next((lane for key, lane in self._lanes.items() if key not in self.running), None)
+                if not lane:
+                    return
+                task = lane.popleft()
+                self.running[task.lane] = task
+                if not lane:
+                    del self._lanes[task.lane]
+                threading.Thread(target=self._run, args=(task,), daemon=True).start()
+
+    def cancel_all(self) -> None:
+        """Takes no lock, so a signal handler may call it."""
+        self._stopping = True
+        for task in list(self.running.values()):
+            task.cancelled.set()
+
+    def stop(self) -> None:
+        """Kill the runs under way, and start no other."""
+        with self._changed:
+            self.cancel_all()
+            self._changed.wait_for(lambda: not self.running, timeout=5)
+
+    def _run(self, task: Task) -> None:
+        cancel_event.set(task.cancelled)
+        try:
+            result = task.work()
+        except BaseException as error:
+            result = error
+        with self._changed:
+            del self.running[task.lane]
+            if task.lane in self._lanes:  # to the back, however long its other work has waited
+                self._lanes[task.lane] = self._lanes.pop(task.lane)
+            self.dispatch()
+            self._changed.notify_all()
+        self._on_end(task, result)
+
+
+def run_all(works: Sequence[Callable[[], Done]], jobs: int) -> Generator[tuple[int, Done], None, None]:
+    """Yield each one's place and result as it ends. If the caller is interrupted, all are killed."""
+    ended: SimpleQueue[tuple[Task, object]] = SimpleQueue()
+    scheduler, left = Scheduler(lambda task, result: ended.put((task, result)), jobs), len(works)
+    try:
+        for at, work in enumerate(works):
+            scheduler.add(Task(at, at, work))
+        while left:
+            with suppress(Empty):  # an endless wait would miss a Ctrl-C that another thread received
+                task, result = ended.get(timeout=0.1)
+                if isinstance(result, BaseException):
+                    raise result
+                left -= 1
+                yield task.id, result  # type: ignore[misc]
+    finally:
+        scheduler.stop()
+
+
+def raise_if_cancelled() -> None:
+    cancel = cancel_event.get()
+    if cancel and cancel.is_set():
+        raise Cancelled

@@ -1,1 +1,0 @@
-"""What is derived from the record for the organiser to read."""

@@ -1,0 +1,44 @@
+"""Call a function for each case, in a process of its own."""
+
+from msgspec import structs
+
+from harness.archive import Archive
+from harness.datasets import Dataset
+from harness.datasets.cases import arrays, read_cases
+from harness.errors import UsageError
+from harness.execution.inside.driver import ARGUMENTS
+from harness.execution.job import Call, File, Job, Stage, Zip
+from harness.runners import Runner, driven
+from harness.sandbox import Limits
+
+
+class CasesRunner(Runner, frozen=True):
+    def entries(self, dataset: Dataset) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(case.file for case in read_cases(dataset)))
+
+    def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
+        stages = self._stages(dataset, limits)
+        return Job(zip=zip, stages=stages, output=f"work/{self.output}", forbidden=self.forbidden)
+
+    def check(self, dataset: Dataset, limits: Limits) -> None:
+        self._stages(dataset, limits)
+
+    def call(self, dataset: Dataset) -> str:
+        return "cases"
+
+    def _stages(self, dataset: Dataset, limits: Limits) -> tuple[Stage, ...]:
+        """Cases without a time limit of their own share what the others leave of the phase's."""
+        cases = read_cases(dataset)
+        spare = limits.seconds - sum(case.time_limit or 0 for case in cases)
+        sharing = sum(case.time_limit is None for case in cases)
+        if spare < 0 or (sharing and not spare):
+            raise UsageError("The cases' time limits add up to more than the phase's time_limit.")
+        stages = []
+        for case in cases:
+            signature = f"{case.function} with {len(case.arguments)} parameters in {case.file}"
+            files = File(arrays(dataset, case), "work"), File(bytes(case.args), f"work/{ARGUMENTS}")
+            own = structs.replace(limits, seconds=case.time_limit or spare / sharing)
+            processes = driven(self, case.file, case.function, "case")
+            call = Call(signature, case.name)
+            stages.append(Stage(case.name, processes, own, call=call, files=files))
+        return tuple(stages)

@@ -1,0 +1,171 @@
+"""Run a submission as its bundle's platform would: one stage for each task, in a folder of its own."""
+
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+from posixpath import basename, dirname
+
+from msgspec import structs
+
+from harness.archive import Archive
+from harness.datasets import Dataset
+from harness.errors import Rejected, UsageError
+from harness.execution import programs
+from harness.execution.job import File, Job, Keep, Stage, Zip
+from harness.execution.programs import Platform, Task
+from harness.layout import SETTINGS
+from harness.runners import Runner
+from harness.sandbox import Limits
+
+_LONGEST_COMMAND = 4096  # with its variables filled in, it must still be one that the kernel starts
+Lines = list[list[str]]
+Step = tuple[Stage, list[str]]  # and the folders that the zip is unpacked to for it
+
+
+class CodalabRunner(Runner, frozen=True, kw_only=True):
+    phase: str
+    tasks: tuple[Task, ...]
+    platform: Platform
+    takes_code: bool  # or only results
+    allow_label_access: bool
+
+    @property
+    def runs_code(self) -> bool:
+        return self.takes_code
+
+    def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
+        self.check(dataset, limits)  # the permission may have ended since the zip came
+        root = _root(listing) if self.platform == "codalab" else ""
+        own = _own_commands(self.platform, listing, root) if self.takes_code else None
+        is_code = own is not None or any(name.endswith(".py") for name in listing.members)
+        stages, folders = [], []
+        for at, task in enumerate(self.tasks):
+            stage, unpacked = self._step(task, str(at), own, limits)
+            keep = stage.keep and structs.replace(stage.keep, notes=f"code: {str(is_code).lower()}\n")
+            stages.append(structs.replace(stage, keep=keep))
+            folders += unpacked
+        return Job(
+            zip=structs.replace(zip, root=root, to=tuple(folders)),
+            stages=tuple(stages),
+            sees_labels=any(task.meets_labels for task in self.tasks),
+            # Programs that poll each other's files crash now and then on one that is half written.
+            tries=4 if any(task.ingestion_during_scoring for task in self.tasks) else 1,
+        )
+
+    def check(self, dataset: Dataset, limits: Limits) -> None:
+        for task in self.tasks:
+            if task.meets_labels and not self.allow_label_access:
+                settings = dataset.folder.with_name(SETTINGS)  # tasks cannot move the data folder
+                raise UsageError(label_refusal(self.phase, task, settings))
+
+    def call(self, dataset: Dataset) -> str:
+        return f"{self.platform} {self.takes_code} {len(self.tasks)}"
+
+    def _step(self, task: Task, run: str, own: Lines | None, limits: Limits) -> Step:
+        keep = Keep(f"{run}/output", run, () if self.takes_code else None)
+        stage = Stage(task.name if len(self.tasks) > 1 else "run", (), limits, keep=keep)
+        if task.ingestion_during_scoring:
+            return _beside_scorer(task, stage, run)
+        if self.takes_code and self.platform == "codabench":
+            return _on_codabench(task, stage, run, own)
+        if own is not None:
+            return _on_codalab(task, stage, run, own)
+        return stage, [f"{run}/output"]
+
+
+def label_refusal(phase: str, task: Task, settings: Path) -> str:
+    cause = "hands ingestion the reference data"
+    if task.ingestion_during_scoring:
+        cause = "runs submitted code beside the scorer"
+    return (
+        f"{phase} {cause}, so a submission could get at the answers. "
+        f"To accept that, {_where_to_allow(phase, settings)}:\n  allow_label_access = true"
+    )
+
+
+def _where_to_allow(phase: str, settings: Path) -> str:
+    with suppress(OSError, ValueError):
+        text = settings.read_text("utf-8-sig")
+        for table in re.finditer(r"(?ms)^[ \t]*\[\[phase\]\].*?(?=^[ \t]*\[|\Z)", text):
+            if tomllib.loads(table[0])["phase"][0].get("name") == phase:
+                key = re.search(r"(?m)^[ \t]*allow_label_access\b", table[0])
+                line = text.count("\n", 0, table.start() + (key.start() if key else 0)) + 1
+                where = f"line {line} of {SETTINGS}"
+                return f"change {where} to" if key else f"add this below {where}"
+    return f"set this for the phase in {SETTINGS}"
+
+
+def _root(zipped: Archive) -> str:
+    """CodaLab unwraps a folder that holds a metadata file."""
+    wrapped = [name for name in zipped.members if basename(name) == "metadata" and name.count("/") == 1]
+    return dirname(wrapped[0]) + "/" if wrapped and "metadata" not in zipped.members else ""
+
+
+def _own_commands(platform: Platform, zipped: Archive, root: str) -> Lines | None:
+    """None if the zip has no metadata file, by which both platforms tell code from results."""
+    for name in programs.METADATA if platform == "codabench" else [f"{root}metadata"]:
+        if name in zipped.members:
+            try:
+                lines = programs.commands(next(zipped.chunks(name), b""), platform)
+                if sum(len(word) + 1 for line in lines for word in line) > _LONGEST_COMMAND:
+                    raise ValueError(f"its command is longer than {_LONGEST_COMMAND:,} characters")
+                return lines
+            except ValueError as error:
+                raise Rejected(f"{name} is not valid: {error}. Fix it, or leave it empty.") from None
+    return None
+
+
+def _on_codalab(task: Task, stage: Stage, run: str, own: Lines) -> Step:
+    processes, files = {}, programs.copies(task.input, f"{run}/input")
+    if own:
+        processes["exitCode"] = programs.on_codalab(own, run, program="program")
+    if task.ingestion:
+        lines, home = programs.own_commands(task.ingestion, "codalab"), "ingestion_program"
+        folders = {"program": home, home: home, "submission_program": "program", "hidden": "hidden"}
+        processes["ingestionExitCode"] = programs.on_codalab(lines, run, **folders)
+        files += programs.copies(task.ingestion, f"{run}/{home}")
+        files += programs.copies(task.reference if task.ingestion_reads_labels else None, f"{run}/hidden")
+    # Results often come with a metadata file that only describes them.
+    unpacked = [f"{run}/program" if processes else f"{run}/output"]
+    keep = Keep(f"{run}/output", run, tuple(processes))
+    return structs.replace(stage, processes=(*processes.values(),), files=tuple(files), keep=keep), unpacked
+
+
+def _on_codabench(task: Task, stage: Stage, run: str, own: Lines | None) -> Step:
+    processes, files = {}, []
+    folders = {"output": "output"} | ({"input_data": "input_data"} if task.input else {})
+    if own:
+        seen = folders | {"program": "submission"}
+        processes["exitCode"] = programs.on_codabench(own, run, seen, predictions="output")
+    if task.ingestion:
+        seen = folders | {"program": "ingestion", "ingested_program": "submission"}
+        lines = programs.own_commands(task.ingestion, "codabench")
+        processes["ingestionExitCode"] = programs.on_codabench(
+            lines, run, seen, input="input_data", predictions="output"
+        )
+        files += programs.copies(task.ingestion, f"{run}/ingestion")
+    files += programs.copies(task.input if processes else None, f"{run}/input_data")
+    unpacked = [f"{run}/submission"] if processes else []
+    if own is None or not processes:
+        unpacked.append(f"{run}/output")
+    # Result submissions rely on it that a crash of ingestion is ignored.
+    keep = Keep(f"{run}/output", run, tuple(processes))
+    ran = (*processes.values(),)
+    return structs.replace(stage, processes=ran, failure=None, files=tuple(files), keep=keep), unpacked
+
+
+def _beside_scorer(task: Task, stage: Stage, run: str) -> Step:
+    """Unlike on Codabench, ingestion has an output folder of its own, so it cannot write the scores."""
+    assert task.ingestion
+    scorer, files = programs.scoring(task, "codabench", run)
+    seen = {"program": "ingestion", "output": "ingestion_output", "ingested_program": "input/res"}
+    given = ["shared", "input_data", "input" if task.ingestion_reads_labels else "input/res"]
+    lines = programs.own_commands(task.ingestion, "codabench")
+    ingestion = programs.on_codabench(lines, run, seen | {name: name for name in given}, input="input_data")
+    files += programs.copies(task.ingestion, f"{run}/ingestion")
+    files += programs.copies(task.input, f"{run}/input_data")
+    files.append(File(b"exitCode: null\nelapsedTime: null\n", f"{run}/input/res/metadata"))
+    keep = Keep(f"{run}/output", run, ("exitCode", "ingestionExitCode"))
+    both = structs.replace(stage, processes=(scorer, ingestion), failure=None, files=tuple(files), keep=keep)
+    return both, [f"{run}/input/res"]

@@ -1,0 +1,32 @@
+"""Build a program, then start it with the paths of the inputs and of the output."""
+
+from harness import layout
+from harness.archive import Archive
+from harness.datasets import Dataset
+from harness.execution.job import Job, Stage, Zip
+from harness.runners import Runner, in_work, inputs, paths
+from harness.sandbox import Limits
+
+
+class CommandRunner(Runner, frozen=True, kw_only=True):
+    entry: str
+    build: tuple[str, ...]
+    command: tuple[str, ...]
+    build_limits: Limits
+
+    def entries(self, dataset: Dataset) -> tuple[str, ...]:
+        return layout.entry_files("command", self.entry, dataset.folder)
+
+    def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
+        building = in_work(*self.build)
+        build = Stage("build", building, self.build_limits, "build_error", setting_prefix="build_")
+        running = in_work(*self.command, *paths(self, dataset))
+        run = Stage("run", running, limits, files=inputs(dataset))
+        stages = (build, run) if self.build else (run,)
+        return Job(zip=zip, stages=stages, output=f"work/{self.output}")
+
+    def call(self, dataset: Dataset) -> str:
+        return f"command {self.build} {self.command} {dataset.inputs}"
+
+    def budget(self) -> tuple[float, ...]:
+        return self.build_limits.seconds, self.build_limits.memory_mb

@@ -1,0 +1,62 @@
+"""Find the hidden labels in a zip. Students pack the handout's files, and a handout may hold too much."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from harness import archive
+from harness.datasets import Dataset
+from harness.errors import Rejected, UsageError
+from harness.execution.data import read_data
+from harness.layout import Caps
+from scoring_program.rules import BadReference
+
+if TYPE_CHECKING:
+    from scoring_program.key import Key
+
+TABLE_FILES = (".csv", ".tsv", ".txt", ".dat", ".zip")
+_MOST_FILES = 50  # this runs before the receipt, so a zip of many small tables must not hold it up
+
+
+def carried_labels(key: "Key", dataset: Dataset, zipped: archive.Archive) -> list[str]:
+    """A flag for each member that is the hidden labels, or the file that they were held out from."""
+    from scoring_program.reference import read_labels
+
+    flags = []
+    for name, data in _tables(zipped, range(len(key), 20 * key.max_bytes), depth=1):
+        # A wide table of features is no label file, and is not worth parsing.
+        is_wide = data.partition(b"\n")[0].count(b",") > 2 and data.count(b"\n") > 1
+        with suppress(BadReference, UsageError):
+            labels = [] if is_wide and not key.rules.label_column else read_labels(data, key.rules)
+            if len(labels) == len(key) and labels == key.labels:
+                flags.append(f"{name} holds the hidden labels.")
+            elif len(labels) > len(key) and len(dataset.inputs) > 1:
+                training = read_labels(read_data(dataset.input(dataset.inputs[-2])), key.rules)
+                if Counter(labels) == Counter(training + key.labels):
+                    flags.append(f"{name} is the label file that the hidden rows were held out from.")
+    return flags
+
+
+def _tables(zipped: archive.Archive, sizes: range, depth: int) -> Iterator[tuple[str, bytes]]:
+    """The smallest text tables, also those of a zip inside the zip."""
+    largest = min(sizes.stop, 16 * archive.MB)
+    fitting = [
+        (info.file_size, name)
+        for name, info in zipped.members.items()
+        if sizes.start <= info.file_size <= (16 * archive.MB if name.lower().endswith(".zip") else largest)
+        and name.lower().endswith(TABLE_FILES)
+    ]
+    budget = 32 * archive.MB
+    for size, name in sorted(fitting)[:_MOST_FILES]:
+        budget -= size
+        if budget < 0:
+            return
+        if not name.lower().endswith(".zip"):
+            yield name, zipped.read(name)
+        elif depth:
+            depth -= 1
+            with suppress(Rejected):
+                inner = archive.listed(io.BytesIO(zipped.read(name)), Caps())
+                yield from ((f"{file} in {name}", data) for file, data in _tables(inner, sizes, 0))

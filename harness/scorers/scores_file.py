@@ -1,0 +1,79 @@
+"""Read what the organiser's program wrote, as its platform would."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from harness.archive import MB
+from harness.scorers import Metrics, Outputs
+from harness.scorers.columns import Column
+from harness.text import some
+
+_MOST_PAGE = 16 * MB
+_NESTED = r"(?m)^\S.*:[ \t\r]*\n(?:[ \t\r-].*\n?|\n)+"
+
+
+class NoScore(Exception):
+    """The scorer gave none. The message may quote labels."""
+
+
+def facts(files: Outputs) -> dict[str, str]:
+    """Those of the metadata file that we put among a stage's outputs."""
+    return _pairs(_text(files["metadata"])) if "metadata" in files else {}
+
+
+def values(written: Outputs, columns: Sequence[Column], needed: str, platform: str) -> Metrics:
+    """The columns of one task. Keys that are no column are dropped before they are read as numbers."""
+    name = next((name for name in ("scores.json", "scores.txt") if name in written), None)
+    if not name or written[name].stat().st_size > MB:
+        raise NoScore("The scorer wrote no scores.txt or scores.json of under 1 MB to its output folder.")
+    text = _text(written[name])
+    # Codabench reads the text file as YAML: JSON passes there too, and a nested key is no column.
+    is_json = name.endswith("json") or text.lstrip()[:1] == "{"
+    flat = re.sub(_NESTED, "", text) if platform == "codabench" else text
+    try:
+        given = dict(json.loads(text)) if is_json else _pairs(flat)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise NoScore(f"The scorer's {name} is not a JSON object: {error}.") from None
+    found = {
+        column.key: _number(column, given[column.key])
+        for column in columns
+        if not column.computation and given.get(column.key) not in (None, "null")
+    }
+    for column in columns:
+        parts = [found[key] for key in column.of if key in found]
+        if parts and not column.by_rank:
+            total = sum(parts)
+            every = {"avg": total / len(parts), "sum": total, "min": min(parts), "max": max(parts)}
+            found[column.key] = _number(column, every[str(column.computation)])
+    if needed not in found:
+        keys = some(map(str, given)) or "no key"
+        raise NoScore(f"The scorer gave no value for the column {needed}; {name} has {keys}.")
+    return found
+
+
+def page(written: Outputs) -> bytes:
+    pages = [name for name in written if name.endswith(".html")]
+    pages = [name for name in pages if 0 < written[name].stat().st_size < _MOST_PAGE]
+    pages.sort(key=lambda name: (name != "detailed_results.html", name.count("/"), name))
+    return written[pages[0]].read_bytes() if pages else b""
+
+
+def _text(path: Path) -> str:
+    return path.read_bytes().decode("utf-8-sig", "replace")
+
+
+def _pairs(text: str) -> dict[str, str]:
+    lines = [line.partition(": " if ": " in line else ":") for line in text.splitlines() if ":" in line]
+    return {key.strip(" \t\"'"): value.split("#")[0].strip(" \t\"'") for key, _, value in lines}
+
+
+def _number(column: Column, value: object) -> float:
+    with suppress(ValueError, OverflowError):
+        if isinstance(value, str | int | float) and math.isfinite(float(value)):
+            return float(value)
+    shown = some([str(value)])
+    raise NoScore(f"The scorer gave {shown} for {column.key}, which is not a finite number.")

@@ -1,0 +1,70 @@
+"""The passages that two attempts have in common, to be shown side by side."""
+
+from bisect import bisect_left
+from collections.abc import Mapping
+
+import numpy as np
+from msgspec import Struct
+
+from harness.similarity.fingerprints import RUN, Source
+
+_GAP = 30  # tokens that may differ within one passage
+_TRIED = 8  # places tried for a run that occurs in many
+
+
+class Passage(Struct, frozen=True):
+    file: str
+    runs: list[int]  # the tokens at which its matching runs start
+
+
+def passages(left: Mapping[str, Source], right: Mapping[str, Source]) -> list[tuple[Passage, Passage]]:
+    """The longest first. No run is used twice."""
+    theirs = {name: _own_runs(source) for name, source in right.items()}
+    places: dict[int, list[tuple[str, int]]] = {}
+    for name, runs in theirs.items():
+        for at, run in enumerate(runs):
+            if run:
+                places.setdefault(run, []).append((name, at))
+    matches, last = [], ("", 0)
+    for name, source in left.items():
+        ours, at = _own_runs(source), 0
+        while at < len(ours):
+            found, length = places.get(ours[at], []), 0
+            near = bisect_left(found, last)
+            for file, there in found[near : near + _TRIED] + found[: min(near, _TRIED)]:
+                if (reach := _reach(ours, at, theirs[file], there)) > length:
+                    length, match = reach, (name, at, file, there, reach)
+            if length:
+                matches.append(match)
+                last = match[2], match[3] + length
+                theirs[match[2]][match[3] : last[1]] = [0] * length
+            at += length or 1
+    joined: list[tuple[Passage, Passage]] = []
+    for name, at, file, there, length in matches:
+        # A stray match may lie between two halves of one passage.
+        pair = next(
+            (each for each in joined[:-4:-1] if _leads(each[0], name, at) and _leads(each[1], file, there)),
+            None,
+        )
+        if pair is None:
+            joined.append(pair := (Passage(name, []), Passage(file, [])))
+        pair[0].runs.extend(range(at, at + length))
+        pair[1].runs.extend(range(there, there + length))
+    joined.sort(key=lambda pair: -len(pair[0].runs))
+    return [pair for pair in joined if len(pair[0].runs) > RUN // 2] or joined
+
+
+def _own_runs(source: Source) -> list[int]:
+    """Zero stands for a run that cannot match."""
+    return list(map(int, np.where(source.own, source.runs, 0)))
+
+
+def _reach(ours: list[int], at: int, theirs: list[int], there: int) -> int:
+    length, most = 0, min(len(ours) - at, len(theirs) - there)
+    while length < most and 0 != ours[at + length] == theirs[there + length]:
+        length += 1
+    return length
+
+
+def _leads(passage: Passage, file: str, at: int) -> bool:
+    return passage.file == file and 0 < at - passage.runs[-1] <= RUN + _GAP

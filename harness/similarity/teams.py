@@ -1,0 +1,90 @@
+"""A competition's teams as owners, with every attempt's wrong answers, and its reference solutions."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from msgspec import structs
+
+from harness import sandbox
+from harness.errors import UsageError
+from harness.judge import Judge
+from harness.similarity.comparison import Comparison
+from harness.similarity.mistakes import Mistakes
+from harness.similarity.owners import Attempt, Owner, read_folder, read_zip
+from harness.store import people, submissions
+from harness.store.submissions import Submission
+from scoring_program.key import Key
+from scoring_program.rules import BadOutput
+
+REFERENCE = "(reference solutions)"
+
+
+def compare_teams(judge: Judge, starter: Attempt | None) -> Comparison:
+    competition, nicknames = judge.competition, people.nicknames(judge.store)
+    keys = {phase.id: judge.key(phase)[1].labels for phase in competition.phases}
+    attempts: dict[str, list[Attempt]] = {}
+    seen: dict[bytes, bytes] = {}  # most files do not change between attempts, so each is held once
+    for submission in sorted(submissions.find(judge.store), key=lambda each: each.received):
+        attempt = _attempt(judge, submission, keys.get(submission.phase))
+        attempt.files.update({name: seen.setdefault(data, data) for name, data in attempt.files.items()})
+        attempts.setdefault(submission.team, []).append(attempt)
+    if not attempts:
+        raise UsageError(f"{competition.title} has no submissions yet. To compare folders, give --dir.")
+    owners = [Owner(team, attempts[team], nicknames.get(team)) for team in sorted(attempts)]
+    examples = dict.fromkeys(path for phase in competition.phases for path in phase.examples.values())
+    if examples:
+        owners.append(Owner(REFERENCE, [_solution(path) for path in examples]))
+    if starter is None and competition.starter:
+        starter = _solution(competition.starter)
+    skipped: dict[str, str] = {}
+
+    @functools.cache
+    def expected(name: str) -> list[Mistakes]:
+        phase, found = competition.phase(name), []
+        key = keys[phase.id]
+        assert key
+        alike = [other for other in competition.phases if other.dataset.folder == phase.dataset.folder]
+        every = {example: path for other in alike for example, path in other.examples.items()}
+        for example, run in structs.replace(phase, examples=every).context(judge.setup).examples.items():
+            with sandbox.scratch() as folder:
+                outputs = run(folder / "example", key.max_bytes)
+                if isinstance(outputs, str):
+                    skipped[f"the answers of {example}"] = outputs
+                else:
+                    found.append(_mistakes(key, outputs))
+        return [wrong for wrong in found if wrong is not None]
+
+    return Comparison(owners, starter, expected, skipped)
+
+
+def _solution(folder: Path) -> Attempt:
+    if not folder.is_dir():
+        raise UsageError(f"The competition names the solution {folder.name}, but has no such folder.")
+    return structs.replace(read_folder(folder), label=folder.name)
+
+
+def _attempt(judge: Judge, submission: Submission, key: Key | None) -> Attempt:
+    phase = judge.competition.by_id.get(submission.phase)
+    label, path = f"submission {submission.id}", judge.store.files.zip(submission.zip)
+    if submission.verdict == "rejected" and not path.exists():
+        attempt = Attempt({}, {label: "rejected on arrival, so not kept"})
+    else:
+        attempt = read_zip(path, (phase or judge.competition.phases[0]).caps, label)
+    outputs = submissions.outputs(judge.store, submission.run)
+    wrong = _mistakes(key, outputs) if key and outputs else None
+    name = phase.name if phase else submission.phase
+    return Attempt(attempt.files, attempt.skipped, label, submission.received, name, wrong)
+
+
+def _mistakes(key: Key, outputs: Mapping[str, Path]) -> Mistakes | None:
+    """None for numbers, which are all a little wrong, and for one label throughout, as anyone may give."""
+    try:
+        codes = key.read(next(iter(outputs.values()))).codes.astype(np.int64)
+    except BadOutput:
+        return None
+    if len(np.unique(codes)) < 2:
+        return None
+    rows = np.flatnonzero(codes != key.truth)
+    return np.asarray(rows * len(key.classes) + codes[rows])

@@ -1,0 +1,86 @@
+"""What is shown. Every format and route shows these plain values, and nothing else.
+
+A field that is UNSET is left out of the JSON. audience.py decides who gets which.
+"""
+
+from msgspec import UNSET, Struct, UnsetType
+
+
+class Result(Struct, kw_only=True):
+    """A submission, or a trial."""
+
+    id: int | None = None
+    competition: str
+    phase: str
+    team: str | None = None
+    verdict: str
+    score: float | None = None
+    metrics: dict[str, float] = {}
+    confusion: dict[str, dict[str, int]] | None = None
+    seconds: float = 0
+    memory_mb: float = 0
+    message: str = ""
+    filename: str = ""
+    received: str = ""
+    notices: list[str] = []
+    sandbox: str | None = None
+    days_late: int = 0
+    withdrawn: bool = False
+    stale: bool = False
+    needs: str | None = None  # "rescore" or "rerun"
+    attempts_left: int | None = None
+    rank: int | None = None
+    teams: int = 0
+    counted: int | None = None  # the team's submission that has the rank
+    nickname: str | UnsetType = UNSET
+    student: str | UnsetType | None = UNSET
+    flags: list[str] | UnsetType = UNSET
+    private_score: float | UnsetType | None = UNSET
+    log: str | UnsetType | None = UNSET
+    versions: str | UnsetType = UNSET
+    detailed_results: str | UnsetType | None = UNSET
+    repeated: bool | UnsetType = UNSET
+
+
+class Row(Struct, kw_only=True):
+    phase: str
+    rank: int
+    team: str
+    score: float
+    metrics: dict[str, float]
+    submission: int
+    received: str
+    stale: bool
+    nickname: str | UnsetType = UNSET
+    flags: list[str] | UnsetType = UNSET
+    raw_score: float | UnsetType = UNSET
+    days_late: int | UnsetType = UNSET
+    low: float | UnsetType = UNSET
+    high: float | UnsetType = UNSET
+    best_rank: int | UnsetType = UNSET
+    worst_rank: int | UnsetType = UNSET
+    like_leader: bool | UnsetType = UNSET
+
+
+class Board(Struct, kw_only=True):
+    competition: str
+    phase: str
+    kind: str
+    deadline: str | None
+    higher_is_better: bool
+    columns: list[str]
+    titles: dict[str, str]
+    places: dict[str, int]
+    primary: str | None
+    needs: list[str]  # what would update its stale rows
+    rows: list[Row]
+    timeline: list[tuple[str, float, float]] | UnsetType = UNSET  # for a plot: team, time and score
+    timezone: str | UnsetType = UNSET
+
+    @property
+    def heading(self) -> str:
+        return f"{self.competition}: {self.phase}" + (f" ({self.kind})" if self.kind else "")
+
+    @property
+    def has_intervals(self) -> bool:
+        return any(row.low is not UNSET for row in self.rows)

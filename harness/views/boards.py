@@ -1,0 +1,104 @@
+"""A phase's standings, as an audience may see them."""
+
+from harness import standings
+from harness.competition import Phase
+from harness.errors import UsageError
+from harness.judge import Judge
+from harness.judge.record import PhaseRecord
+from harness.store import people, submissions
+from harness.views import Board, Row
+from harness.views.audience import Audience
+
+
+def board(
+    judge: Judge,
+    phase: Phase,
+    audience: Audience,
+    *,
+    private: bool = False,
+    late: bool = False,
+    intervals: bool = False,
+) -> Board:
+    record, policy, columns = PhaseRecord(judge, phase), phase.policy, phase.scorer.columns
+    asked = private and bool(policy.private_fraction)
+    private = bool(policy.private_fraction) and audience.sees_private_scores(record, asked)
+    if asked and not private:
+        raise UsageError("The private scores have not been released.")
+    entries = standings.board(record, late=late, private=private, every=True)
+    found = submissions.many(judge.store, (entry.submission for entry in entries))
+    needs = {id: record.needs(one) for id, one in found.items()}
+    nicknames, rows = people.nicknames(judge.store), []
+    for entry in entries:
+        one = found[entry.submission]
+        score = entry.compared or one.score(private) or one.score()
+        row = Row(
+            phase=phase.name,
+            rank=entry.rank,
+            team=entry.team if audience.sees_names else nicknames[entry.team],
+            score=audience.score(entry.score),
+            metrics=audience.metrics(phase, score.metrics if score else {}),
+            submission=one.id,
+            received=judge.competition.clock(entry.received),
+            stale=bool(needs[one.id]),
+        )
+        if audience.sees_names:
+            row.nickname, row.flags = nicknames[entry.team], one.flags.splitlines()
+        if late:
+            row.raw_score, row.days_late = audience.score(entry.raw_score), entry.days_late
+        rows.append(row)
+    if intervals and rows:
+        _add_intervals(record, audience, rows, [found[row.submission].run for row in rows], private)
+    kind = ["late"] if late else []
+    if policy.private_fraction:
+        kind.append("private" if private else "public")
+    return Board(
+        competition=judge.competition.title,
+        phase=phase.name,
+        kind=", ".join(kind),
+        deadline=judge.competition.clock(policy.due()) if policy.deadline else None,
+        higher_is_better=phase.scorer.higher_is_better,
+        columns=list(columns),
+        titles={key: key.replace(one.key, one.title or one.key, 1) for key, one in columns.items()},
+        places={key: column.precision for key, column in columns.items()},
+        primary=phase.scorer.primary,
+        needs=sorted({need for need in needs.values() if need}),
+        rows=rows,
+    )
+
+
+def chart(
+    judge: Judge, phase: Phase, audience: Audience, *, private: bool = False, late: bool = False
+) -> Board:
+    """A board to draw: with intervals where there are any, and each team's scores in time."""
+    try:
+        view = board(judge, phase, audience, private=private, late=late, intervals=True)
+    except UsageError:
+        view = board(judge, phase, audience, private=private, late=late)
+    record, nicknames = PhaseRecord(judge, phase), people.nicknames(judge.store)
+    private = audience.sees_private_scores(record, private)
+    view.timezone = judge.competition.timezone or "UTC"
+    view.timeline = [
+        (nicknames[team], received, audience.score(hidden if private and hidden is not None else value))
+        for id, team, received, value, hidden in standings.arrivals(record)
+        if id not in record.rulings.withdrawn and bool(record.days_late(team, received)) == late
+    ]
+    return view
+
+
+def _add_intervals(
+    record: PhaseRecord, audience: Audience, rows: list[Row], runs: list[int | None], private: bool
+) -> None:
+    from harness.standings.intervals import intervals
+
+    labels = record.judge.key(record.phase)[1].labels
+    if not labels:
+        cause = f"{record.phase.name} is not scored by labels"
+        raise UsageError(f"Intervals resample rows of labels, and {cause}.")
+    if any(row.stale for row in rows):
+        raise UsageError("Some scores are stale, so they have no intervals. Run harness rescore.")
+    if any(row.days_late and row.raw_score != row.score for row in rows):
+        raise UsageError("Scores after a late penalty have no intervals. Leave out --late.")
+    kept = [path for run in runs for path in submissions.outputs(record.store, run).values()]
+    for row, one in zip(rows, intervals(labels, kept, private=private), strict=True):
+        row.low, row.high = audience.score(one.low), audience.score(one.high)
+        row.best_rank, row.worst_rank, row.like_leader = one.best_rank, one.worst_rank, one.like_leader

@@ -1,0 +1,142 @@
+"""Boards as text, in each format."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+
+from harness.grids import Cell, Rounded, as_csv, as_json, number, table
+from harness.text import markdown_cell, one_line
+from harness.views import Board, Row
+
+_STALE = {
+    "rescore": "Stale scores are from before the answers or the scorer changed; harness rescore updates them.",
+    "rerun": "Stale scores are from before the inputs or the limits changed; harness rerun updates them.",
+}
+
+
+def grid(board: Board) -> tuple[list[str], list[list[Cell]]]:
+    """A board's columns and cells, alike in every format that people read."""
+    rows = board.rows
+    columns: list[tuple[str, list[Cell]]] = [
+        ("rank", [row.rank for row in rows]),
+        ("team", [row.team for row in rows]),
+    ]
+    if any(row.nickname and row.nickname != row.team for row in rows):
+        columns.append(("nickname", [row.nickname or None for row in rows]))
+    columns.append(("score", [row.score for row in rows]))
+    if board.has_intervals:
+        form = ".2f" if abs(rows[0].high or 0) >= 10 else ".4f"
+        columns += [
+            ("95% interval", [f"{row.low:{form}} to {row.high:{form}}" for row in rows]),
+            ("rank range", [f"{row.best_rank} to {row.worst_rank}" for row in rows]),
+            ("like leader", ["yes" if row.like_leader else "no" for row in rows]),
+        ]
+    if rows and rows[0].days_late:
+        columns += [
+            ("before penalty", [row.raw_score or 0.0 for row in rows]),
+            ("days late", [row.days_late or 0 for row in rows]),
+        ]
+    for key, title in board.titles.items():
+        if key != board.primary or title.lower() != "score":  # that stands there already
+            columns.append((title, [_metric(row, key, board.places[key]) for row in rows]))
+    columns.append(("submission", [row.submission for row in rows]))
+    notes: list[Cell] = [note(stale=row.stale, flagged=row.flags) for row in rows]
+    if any(notes):
+        columns.append(("note", notes))
+    header, cells = zip(*columns, strict=True)
+    return list(header), [list(line) for line in zip(*cells, strict=True)]
+
+
+def _metric(row: Row, key: str, places: int) -> Cell:
+    if key not in row.metrics:
+        return None
+    value = Rounded(row.metrics[key])
+    value.places = places
+    return value
+
+
+def note(**marks: object) -> str:
+    return ", ".join(word for word, applies in marks.items() if applies)
+
+
+def footnotes(board: Board) -> list[str]:
+    notes = {
+        "No scored submission yet.": not board.rows,
+        f"Due {board.deadline}.": board.deadline,
+        "Lower is better.": not board.higher_is_better,
+    }
+    return [*filter(notes.get, notes), *(_STALE[need] for need in board.needs)]
+
+
+def _plain_boards(boards: Sequence[Board]) -> str:
+    parts = []
+    for board in boards:
+        body = [table(*grid(board))] if board.rows else []
+        parts.append("\n".join([one_line(board.heading), *body, *footnotes(board)]))
+    return "\n\n".join(parts) + "\n"
+
+
+def _csv_boards(boards: Sequence[Board]) -> str:
+    rows: list[Any] = [msgspec.to_builtins(row) for board in boards for row in board.rows]
+    first = ["phase", "rank", "team", "score"]
+    metrics = list(dict.fromkeys(name for board in boards for name in board.columns))
+    rest = [key for key in (list(rows[0]) if rows else ["submission"]) if key not in (*first, "metrics")]
+    cells = [
+        [*map(row.get, first), *map(row["metrics"].get, metrics)]
+        + [" ".join(row[key]) if key == "flags" else row.get(key) for key in rest]
+        for row in rows
+    ]
+    names = [f"{name}_metric" if name in (*first, *rest) else name for name in metrics]
+    return as_csv([*first, *names, *rest], cells)
+
+
+def _markdown_boards(boards: Sequence[Board]) -> str:
+    parts: list[str] = []
+    for board in boards:
+        header, rows = grid(board)
+        cells = [[*header], *rows]
+        lines = [[markdown_cell(number(cell)) for cell in row] for row in cells]
+        lines.insert(1, ["---" if name in ("team", "note") else "---:" for name in header])
+        body = ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
+        parts += [f"## {markdown_cell(board.heading)}", *body, *footnotes(board)]
+    return "\n\n".join(parts) + "\n"
+
+
+_STYLE = """
+:root { color-scheme: light dark }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem }
+div { overflow-x: auto }
+table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }
+th, td { padding: .35rem .7rem; border-bottom: 1px solid #8885; text-align: right }
+:is(th, td):nth-child(2) { text-align: left }
+"""
+
+
+def _html_boards(boards: Sequence[Board]) -> str:
+    from html import escape
+
+    def tags(name: str, *cells: Cell) -> str:
+        return "".join(f"<{name}>{escape(one_line(number(cell)))}</{name}>" for cell in cells)
+
+    parts = [
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"{tags('title', boards[0].competition)}\n<style>{_STYLE}</style>",
+    ]
+    for board in boards:
+        header, rows = grid(board)
+        lines = "\n".join(f"<tr>{tags('td', *row)}</tr>" for row in rows)
+        body = f"<div><table>\n<tr>{tags('th', *header)}</tr>\n{lines}\n</table></div>"
+        parts += [tags("h2", board.heading), body if rows else "", tags("p", *footnotes(board))]
+    return "\n".join([*parts, "</html>\n"])
+
+
+BOARD_FORMATS: dict[str, Callable[[Sequence[Board]], str]] = {
+    "table": _plain_boards,
+    "csv": _csv_boards,
+    "json": lambda boards: as_json([row for board in boards for row in board.rows]) + "\n",
+    "markdown": _markdown_boards,
+    "html": _html_boards,
+}
+PUBLISHED = ("markdown", "html")  # formats that are made to be shown to the class

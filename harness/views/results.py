@@ -1,0 +1,159 @@
+"""Submissions and trials, as an audience may see them."""
+
+import functools
+from collections.abc import Mapping, Sequence
+
+from msgspec import structs
+
+from harness import standings
+from harness.competition import Competition, Phase
+from harness.execution.job import TRY_CHECK
+from harness.judge import Judge
+from harness.judge.intake import Upload
+from harness.judge.record import PhaseRecord
+from harness.judge.trial import Trial
+from harness.store import people, submissions
+from harness.store.submissions import Submission
+from harness.text import printable
+from harness.views import Result
+from harness.views.audience import ORGANISER, Audience
+from scoring_program.rules import Score
+
+
+def results(
+    judge: Judge, found: Sequence[Submission], audience: Audience, *, private: bool = False
+) -> list[Result]:
+    """A participant is given only their own team's; `private` is the organiser's to ask for."""
+    competition = judge.competition
+    records = {phase.id: PhaseRecord(judge, phase) for phase in competition.phases}
+    nickname = functools.cache(lambda team: people.nickname(judge.store, team) or "")
+    attempts_left = functools.cache(lambda phase, team: records[phase].attempts_left(team))
+
+    @functools.cache
+    def ranked(phase: str, late: bool) -> tuple[list[standings.Entry], dict[str | int, standings.Entry]]:
+        """The board; and its entries by submission, with each team's best by its name."""
+        record = records[phase]
+        board = standings.board(record, late=late, private=record.rulings.released, every=True)
+        return board, {key: entry for entry in reversed(board) for key in (entry.team, entry.submission)}
+
+    views = []
+    for one in found:
+        record, score = records.get(one.phase), one.score()
+        phase = record.phase if record else None  # it may be retired
+        view = Result(
+            id=one.id,
+            competition=competition.title,
+            phase=phase.name if phase else one.phase,
+            team=one.team if audience.sees_names else nickname(one.team),
+            verdict=one.verdict,
+            seconds=round(one.seconds or 0, 3),
+            memory_mb=round(one.memory_mb or 0, 1),
+            message=audience.message(phase, one),
+            filename=one.filename,
+            received=competition.clock(one.received),
+            notices=one.notices.splitlines(),
+            sandbox=one.sandbox,
+        )
+        if audience.sees_names:
+            view.nickname, view.student, view.flags = nickname(one.team), one.student, one.flags.splitlines()
+        if record:
+            view.days_late = record.days_late(one.team, one.received)
+            view.withdrawn = one.id in record.rulings.withdrawn
+            view.needs = record.needs(one)
+            view.stale = bool(view.needs and one.scorer)
+            view.attempts_left = attempts_left(one.phase, one.team)
+            # A receipt must be quick, and waiting work has no rank that is worth working out a board for.
+            if one.verdict not in ("queued", "running"):
+                board, entries = ranked(one.phase, view.days_late > 0)
+                entry = entries.get(one.id) or entries.get(one.team)
+                view.teams = len(board)
+                if entry:
+                    view.rank, view.counted = entry.rank, entry.submission
+                may_be_repeated = record.policy.counts == "latest" and not view.days_late
+                again = ranked(one.phase, True)[1].get(one.id) if may_be_repeated else None
+                if again:
+                    view.notices.append(
+                        f"It was sent again {again.days_late} d late, so it also stands on the late "
+                        f"board, with {again.score:.4f}. The better of the two boards is graded."
+                    )
+                if score and record.phase.scorer.is_relative:  # as it stands, or would, among the others
+                    others = [other.compared for other in board if other.compared and other is not entry]
+                    score = record.phase.scorer.compare([score, *others])[0]
+            if audience.sees_private_scores(record, private):
+                hidden = one.score(private=True)
+                view.private_score = audience.score(hidden.value) if hidden else None
+        views.append(_with_score(view, audience, phase, score))
+    return views
+
+
+def details(judge: Judge, submission: Submission, audience: Audience, *, private: bool = False) -> Result:
+    """A result with its log, for whoever may read what the run printed."""
+    (view,) = results(judge, [submission], audience, private=private)
+    phase = judge.competition.by_id.get(submission.phase)
+    view.versions, log, scorer_log, page = submissions.logs(judge.store, submission.id)
+    view.log = _log(log, scorer_log if audience.is_organiser else b"") if audience.sees_log(phase) else None
+    is_shown = page and audience.sees_detailed_results(phase)
+    view.detailed_results = page.decode(errors="replace") if is_shown else None
+    return view
+
+
+def receipts(
+    judge: Judge, uploads: Sequence[Upload], taken: Sequence[tuple[int, bool] | Exception]
+) -> list[Result]:
+    """For the organiser: what became of each upload of a batch."""
+    found = submissions.many(judge.store, (one[0] for one in taken if isinstance(one, tuple)))
+    by_id = dict(zip(found, results(judge, list(found.values()), ORGANISER), strict=True))
+    return [
+        structs.replace(by_id[receipt[0]], repeated=receipt[1])
+        if isinstance(receipt, tuple)
+        else Result(
+            competition=judge.competition.title,
+            phase=upload.phase.name,
+            team=upload.team,
+            filename=printable(upload.filename),
+            verdict="harness_error",
+            message=printable(f"It could not be stored: {receipt}. This cost no attempt; submit it again."),
+        )
+        for upload, receipt in zip(uploads, taken, strict=True)
+    ]
+
+
+def after_runs(judge: Judge, faults: Mapping[int, str | None]) -> list[Result]:
+    """A rerun that failed through us is shown as our fault, though the earlier result stands."""
+    views = results(judge, list(submissions.many(judge.store, faults).values()), ORGANISER)
+    for view in views:
+        fault = faults[view.id or 0]
+        if fault:
+            view.verdict, view.message = "harness_error", fault
+            view.score, view.metrics, view.confusion = None, {}, None
+    return sorted(views, key=lambda view: view.id or 0)
+
+
+def trial(competition: Competition, phase: Phase, tried: Trial) -> Result:
+    """A participant's trial sees no hidden file, so everything about it may be shown."""
+    outcome, scored, notices = tried
+    view = Result(
+        competition=competition.title,
+        phase=phase.name,
+        verdict=scored.verdict,
+        seconds=round(outcome.seconds, 3),
+        memory_mb=round(outcome.memory_mb, 1),
+        message=scored.message.removesuffix(f" {TRY_CHECK}"),
+        sandbox=outcome.sandbox,
+        log=_log(outcome.log, scored.log),
+        notices=notices,
+    )
+    score = phase.scorer.compare([scored.public])[0] if scored.public else None
+    return _with_score(view, ORGANISER, phase, score)
+
+
+def _with_score(view: Result, audience: Audience, phase: Phase | None, score: Score | None) -> Result:
+    if score and (phase or audience.is_organiser):
+        view.score, view.confusion = audience.score(score.value), score.confusion
+        view.metrics = audience.metrics(phase, score.metrics)
+    return view
+
+
+def _log(log: bytes, scorer_log: bytes) -> str:
+    whole = b"%s\n--- scorer\n%s" % (log.rstrip(), scorer_log) if scorer_log else log
+    return printable(whole.decode(errors="replace"))
