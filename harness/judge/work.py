@@ -104,5 +104,5 @@ def _record(
             submissions.update(store, id, cost=_COSTS.get(scored.verdict, "failure"))
         elif scored.verdict == "harness_error":
             return f"{scored.message} The earlier result stands."
-        submissions.settle(store, id, run, scorer, scored)
+        submissions.settle(store, [(id, run, scorer, scored)])
     return None

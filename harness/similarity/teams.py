@@ -72,7 +72,7 @@ def _attempt(judge: Judge, submission: Submission, key: Key | None) -> Attempt:
         attempt = Attempt({}, {label: "rejected on arrival, so not kept"})
     else:
         attempt = read_zip(path, (phase or judge.competition.phases[0]).caps, label)
-    outputs = submissions.outputs(judge.store, submission.run)
+    outputs = submissions.outputs(judge.store, [submission.run])[submission.run]
     wrong = _mistakes(key, outputs) if key and outputs else None
     name = phase.name if phase else submission.phase
     return Attempt(attempt.files, attempt.skipped, label, submission.received, name, wrong)

@@ -71,7 +71,8 @@ class Files:
 
     def keep_all(self, sources: Sequence[Path | bytes]) -> list[str]:
         digests = [self.keep(source) for source in sources]
-        sync(self._outputs)
+        if any(digests):
+            sync(self._outputs)
         return digests
 
     @property

@@ -81,6 +81,11 @@ MIGRATIONS = (
                 (SELECT file FROM outputs WHERE outputs.run = scores.run AND name = '{name}'), '')"""
             for column, name in (("log", "/scorer.log"), ("page", "/detailed_results.html"))
         ),
+        # The values of the score in force, so that a board reads one table.
+        "ALTER TABLE submissions ADD value REAL",
+        "ALTER TABLE submissions ADD private_value REAL",
+        """UPDATE submissions SET (value, private_value) =
+            (SELECT value, private_value FROM scores WHERE scores.id = score) WHERE verdict = 'scored'""",
         "DELETE FROM outputs WHERE name LIKE '/%'",
     ),
 )

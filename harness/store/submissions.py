@@ -1,7 +1,7 @@
 """Submissions, their runs and their scores."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import itemgetter
 from pathlib import Path
 
@@ -72,7 +72,7 @@ def latest(store: Store, team: str | None, before: float, most: int) -> list[Sub
 
 def many(store: Store, ids: Iterable[int]) -> dict[int, Submission]:
     listed = msgspec.json.encode(list(ids)).decode()
-    rows = store.rows(f"{_SELECT} WHERE s.id IN (SELECT value FROM json_each(?))", listed)
+    rows = store.rows(f"{_SELECT} WHERE s.id IN (SELECT atom FROM json_each(?))", listed)
     return {row[0]: Submission(*row) for row in rows}
 
 
@@ -130,28 +130,43 @@ def add_run(
     return run
 
 
-def settle(store: Store, id: int, run: int, scorer: str | None, scored: Scored) -> None:
-    """Put a run and its score in force. `scorer` is None where no output reached the scorer."""
-    public, private, score = scored.public, scored.private, None
-    if scorer:
-        files = store.files.keep_all([scored.log, scored.page]) if scored.log or scored.page else ["", ""]
-        values = public and public.value, private and private.value
-        texts = msgspec.json.encode(public).decode(), msgspec.json.encode(private).decode()
-        sql = "INSERT INTO scores VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
-        score = store.connection.execute(sql, (run, scorer, *values, *texts, *files)).lastrowid
-    said = {"message": scored.message, "public_message": scored.public_message}
-    update(store, id, run=run, score=score, verdict=scored.verdict, **said)
+def settle(store: Store, results: Sequence[tuple[int, int, str | None, Scored]]) -> None:
+    """Put runs and their scores in force, within a transaction.
+
+    Each has its submission, its run, and the scorer's fingerprint if an output reached the scorer.
+    """
+    first = (store.value("SELECT max(id) FROM scores") or 0) + 1
+    edit = store.value("SELECT max(edit) + 1 FROM submissions")
+    scores, updates = [], []
+    for score, (id, run, scorer, scored) in enumerate(results, first):
+        values = scored.public and scored.public.value, scored.private and scored.private.value
+        texts = msgspec.json.encode(scored.public).decode(), msgspec.json.encode(scored.private).decode()
+        files = store.files.keep_all([scored.log, scored.page])
+        if scorer:
+            scores.append((score, run, scorer, *values, *texts, *files))
+        said = scored.verdict, scored.message, scored.public_message
+        updates.append((run, score if scorer else None, *values, *said, edit, id))
+    store.connection.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", scores)
+    store.connection.executemany(
+        """UPDATE submissions SET run = ?, score = ?, value = ?, private_value = ?,
+        verdict = ?, message = ?, public_message = ?, edit = ? WHERE id = ?""",
+        updates,
+    )
 
 
-def outputs(store: Store, run: int | None) -> dict[str, Path]:
-    rows = store.rows("SELECT name, file FROM outputs WHERE run = ?", run)
-    return {name: store.files.output(file) for name, file in rows}
+def outputs(store: Store, runs: Iterable[int | None]) -> dict[int | None, dict[str, Path]]:
+    """Each run's, by their names."""
+    found: dict[int | None, dict[str, Path]] = {run: {} for run in runs}
+    sql = "SELECT run, name, file FROM outputs WHERE run IN (SELECT value FROM json_each(?))"
+    for run, name, file in store.rows(sql, msgspec.json.encode(list(found)).decode()):
+        found[run][name] = store.files.output(file)
+    return found
 
 
 def scored_output(store: Store, phase: str) -> dict[str, Path]:
     """That of the phase's latest submission with a score, if there is one."""
-    sql = "SELECT max(run) FROM submissions WHERE phase = ? AND verdict = 'scored'"
-    return outputs(store, store.value(sql, phase))
+    run = store.value("SELECT max(run) FROM submissions WHERE phase = ? AND value NOT NULL", phase)
+    return outputs(store, [run])[run]
 
 
 def logs(store: Store, id: int) -> tuple[str, bytes, bytes, bytes]:
@@ -173,8 +188,8 @@ def scored(store: Store, phase: str) -> list[ScoredRow]:
     seen, rows = store.scored.get(phase, (-1, []))
     newest = store.value("SELECT max(edit) FROM submissions") or 0  # first, so that no edit is missed
     changed = store.rows(
-        """SELECT s.id, team, received, CASE verdict WHEN 'scored' THEN value END, private_value
-        FROM submissions s LEFT JOIN scores ON scores.id = s.score WHERE +phase = ? AND edit > ?""",
+        """SELECT id, team, received, value, private_value FROM submissions
+        WHERE +phase = ? AND edit > ?""",
         phase,
         seen,
     )

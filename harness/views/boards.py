@@ -98,7 +98,7 @@ def _add_intervals(
         raise UsageError("Some scores are stale, so they have no intervals. Run harness rescore.")
     if any(row.days_late and row.raw_score != row.score for row in rows):
         raise UsageError("Scores after a late penalty have no intervals. Leave out --late.")
-    kept = [path for run in runs for path in submissions.outputs(record.store, run).values()]
+    kept = [path for own in submissions.outputs(record.store, runs).values() for path in own.values()]
     for row, one in zip(rows, intervals(labels, kept, private=private), strict=True):
         row.low, row.high = audience.score(one.low), audience.score(one.high)
         row.best_rank, row.worst_rank, row.like_leader = one.best_rank, one.worst_rank, one.like_leader

@@ -9,6 +9,7 @@ import time
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 
 from harness import layout
 from harness.competition.loading import load
@@ -109,7 +110,7 @@ def peer(metric):
     return f"""import sys, pandas
 from sklearn import metrics
 answers, predictions = map(pandas.read_csv, sys.argv[1:])
-both = answers.merge(predictions, on="id", validate="one_to_one")
+both = answers.merge(predictions, on="id")
 assert len(both) == len(answers)
 print(metrics.{PEER_METRICS[metric]})
 """
@@ -153,6 +154,6 @@ def recorded(folder, teams, each=30):
             output.write_bytes(labels(1000, n + 1))
             outcome = Outcome(None, outputs={output.name: output}, versions="x==1.0.0 " * 40)
             run = submissions.add_run(store, id, outcome, submissions.keep_run(store, outcome), **made_from)
-            submissions.settle(store, id, run, scorer, key.score(outcome.outputs))
+            submissions.settle(store, [(id, run, scorer, key.score(outcome.outputs))])
     store.close()
     return course

@@ -140,7 +140,7 @@ def test_chunks_count_as_one_upload_of_their_whole_size():
 def test_a_board_that_is_kept_follows_every_change_by_another_process(course, judge):
     draw, store = random.Random(0), judge.store
     ids = [hand_in(judge, "ab"[mark % 2], mark, received=draw.randrange(3)) for mark in range(6)]
-    whole = """SELECT s.id, team, received, value, private_value FROM submissions s
+    whole = """SELECT s.id, team, received, scores.value, scores.private_value FROM submissions s
         JOIN scores ON scores.id = s.score WHERE verdict = 'scored' ORDER BY received, s.id"""
 
     def change(by):
@@ -149,7 +149,7 @@ def test_a_board_that_is_kept_follows_every_change_by_another_process(course, ju
             return submissions.update(by, id, team=draw.choice("abc"))
         scored = Scored(verdict, public=Score(draw.random(), {}, None) if verdict == "scored" else None)
         run = submissions.add_run(by, id, Outcome(None), ("", {}))
-        return submissions.settle(by, id, run, None if verdict == "time_limit" else "scorer", scored)
+        return submissions.settle(by, [(id, run, None if verdict == "time_limit" else "scorer", scored)])
 
     with closing(Store(course.state)) as other:
         for _ in range(60):
@@ -179,7 +179,7 @@ def test_only_in_a_rush_may_a_board_lag_and_never_behind_a_shown_result(judge, m
     def scored(team):
         id = hand_in(judge, team)
         run = submissions.add_run(judge.store, id, Outcome(None), ("", {}))
-        submissions.settle(judge.store, id, run, "scorer", Scored("scored", public=Score(1, {}, None)))
+        submissions.settle(judge.store, [(id, run, "scorer", Scored("scored", public=Score(1, {}, None)))])
         return id
 
     assert on_board() == []
