@@ -1,6 +1,6 @@
 """When teams change, submissions, decisions and tokens go with the students whose they are.
 
-Each notes its authors: its team's members before the first import that followed it. So a merge
+Each notes its authors: the students who have been in its team ever since it was made. So a merge
 can be undone, as what each side brought along still knows whose it was.
 """
 
@@ -34,10 +34,10 @@ class _Change:
             senders = self.claimed.get(team) or {self.claim(team)}
             students = "\n".join(sorted(one.student for one in senders if one.student))
             return {one.team for one in senders}, authors or students or None
-        authors = authors or "\n".join(sorted(members))
-        holders = members.intersection(authors.splitlines()) or members
+        holders = members.intersection((authors or "").splitlines()) or members
         to = {self.teams[id] for id in holders if id in self.teams}
-        return to if to and team not in to else {team}, authors
+        stays = not to or team in to
+        return {team} if stays else to, "\n".join(sorted(holders))
 
     def claim(self, team: str, student: str | None = None, filename: str = "") -> Sender:
         """Whose it would be if it came now."""
@@ -109,11 +109,11 @@ def _move_submissions(store: Store, change: _Change) -> dict[tuple[str, str], li
 
 
 def _move_decisions(store: Store, change: _Change) -> None:
-    """A split gives each new team a copy, and the copies are one again if those teams merge."""
-    moved: dict[decisions.Decision, None] = {}
+    """A split gives each new team a copy."""
+    moved: list[decisions.Decision] = []
     for one in decisions.decisions(store):
         to, authors = change.destinations(one.team, one.authors) if one.team else ({""}, None)
-        moved |= {structs.replace(one, team=team, authors=authors): None for team in sorted(to)}
+        moved += [structs.replace(one, team=team, authors=authors) for team in sorted(to)]
     store.rows("DELETE FROM decisions")
     for one in moved:
         store.insert("decisions", **structs.asdict(one))

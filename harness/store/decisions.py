@@ -35,13 +35,15 @@ class Rulings:
         self.withdrawn: set[int] = set()
         self.released = False
         extensions: dict[str, list[Decision]] = {}
+        grants = set()  # a split copies a grant, which must count once if those teams merge again
         for decision in decisions(store, phase):
             team, value = decision.team, decision.value
             match decision.kind:
                 case "extension":
                     earlier = extensions.get(team, [])
                     extensions[team] = [decision, *(one for one in earlier if _is_apart(one, decision))]
-                case "attempts":
+                case "attempts" if (team, decision.made) not in grants:
+                    grants.add((team, decision.made))
                     self.extra_attempts[team] = self.extra_attempts.get(team, 0) + int(value)
                 case "choice":
                     self.choices.append((team, int(value)))

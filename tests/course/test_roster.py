@@ -3,7 +3,9 @@ import re
 import pytest
 
 from harness.store import Store, tokens
+from harness.store.decisions import Rulings
 from tests.course.conftest import answers
+from tests.support import opened
 
 CLEAN = 'id,name,team\n00123,"Lovelace, Ada",Owls\n00456,Zoë Turing,\n'
 CANVAS = """Student,ID,SIS User ID,SIS Login ID,Integration ID,Section,Report (77),Final Score
@@ -160,6 +162,30 @@ def test_a_split_is_refused_if_work_would_have_no_owner(course):
     course.hand_in(90, "--team", "A")
     assert "Keep the name A" in course.refuses("roster", course.sheet("id,team\n1,X\n2,Y\n"))
     assert course.totals() == {"1": 90, "2": 90}
+
+
+def test_work_that_stayed_after_one_merge_comes_back_after_another(course):
+    course.enrol("id,team\n1,A\n2,A\n")
+    course.hand_in(90, "--team", "A")
+    course.enrol("id,team\n1,A\n2,B\n")
+    course.enrol("id,team\n1,B\n2,B\n")
+    course.enrol("id,team\n1,A\n2,B\n")
+    assert course.totals() == {"1": 90, "2": 0}
+
+
+def test_a_grant_that_a_split_copied_counts_once_after_a_merge_and_twice_after_its_undoing(course):
+    def granted():
+        with opened(course.folder) as judge:
+            return Rulings(judge.store, judge.competition.phases[0].id).extra_attempts
+
+    course.configure("max_submissions = 1")
+    course.enrol("id,team\n1,A\n2,A\n")
+    course.ok("decide", "attempts", "A", 2)
+    course.enrol("id,team\n1,X\n2,Y\n")
+    course.enrol("id,team\n1,X\n2,X\n")
+    assert granted() == {"X": 2}
+    course.enrol("id,team\n1,X\n2,Y\n")
+    assert granted() == {"X": 2, "Y": 2}
 
 
 def test_students_are_dropped_only_on_request_and_their_work_is_kept(course):
