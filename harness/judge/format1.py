@@ -23,29 +23,40 @@ from harness.scorers.columns import Column
 from harness.store import Store
 
 _SCORING_PROGRAM = "74f62219d7216202482fa342e3f3f5318d8a9b2b172d6cf2222c7cf924cb8f39"
+_RUNS = "SELECT run FROM submissions WHERE phase = ?1"
 
 
 def adopt(store: Store, competition: Competition) -> None:
     written = settings.read(competition.folder / layout.SETTINGS).phases
     for phase, table in zip(competition.phases, written, strict=True):
-        # While its data cannot be read, a phase has no current score either, and waits.
-        with suppress(UsageError), store.transaction():
+        with store.transaction():
             if not store.value("SELECT adopted FROM phases WHERE id = ?", phase.id):
-                _adopt(store, competition, phase, table)
+                _note_conditions(store, competition, phase)
+                # While a file is missing, the phase waits. Its runs have no inputs, so none is current.
+                with suppress(UsageError):
+                    _adopt(store, competition, phase, table)
+
+
+def _note_conditions(store: Store, competition: Competition, phase: Phase) -> None:
+    """The limits that a run failed under are not known, so the same zip may run again."""
+    present = structs.replace(conditions.of(competition, phase), rest="")
+    sql = f"UPDATE runs SET conditions = ?2 WHERE inputs IS NULL AND id IN ({_RUNS})"
+    store.rows(sql, phase.id, present.encode())
 
 
 def _adopt(store: Store, competition: Competition, phase: Phase, table: PhaseSettings) -> None:
     own = [Task(scorer=table.scorer, reference=f"{table.data}/reference")] if table.scorer else []
     tasks = [task.under(competition.folder) for task in own or table.tasks]
+    if not all(os.path.isdir(folder) for task in tasks for folder in task.folders.values()):
+        return
+    if phase.runs_code:
+        phase.dataset.check(None)
+    inputs = phase.inputs_fingerprint(store.cache)
     old = _of_program(table, tasks) if tasks else _of_answers(table, phase)
     split = _split(store, competition, phase, table) if table.private_fraction else 0
     new = private_rows.scorer_fingerprint(store, phase, split)
-    runs = "SELECT run FROM submissions WHERE phase = ?1"
-    store.rows(f"UPDATE scores SET scorer = ?2 WHERE scorer = ?3 AND run IN ({runs})", phase.id, new, old)
-    inputs, present = phase.inputs_fingerprint(store.cache), conditions.of(competition, phase)
-    # The limits that a run failed under are not known, so the same zip may run again.
-    sql = f"UPDATE runs SET inputs = ?2, conditions = ?3 WHERE id IN ({runs})"
-    store.rows(sql, phase.id, inputs, structs.replace(present, rest="").encode())
+    store.rows(f"UPDATE scores SET scorer = ?2 WHERE scorer = ?3 AND run IN ({_RUNS})", phase.id, new, old)
+    store.rows(f"UPDATE runs SET inputs = ?2 WHERE inputs IS NULL AND id IN ({_RUNS})", phase.id, inputs)
     if any(task.ingestion_during_scoring for task in tasks):  # only a rerun can score these anew
         stale = "SELECT run FROM submissions JOIN scores USING (run) WHERE phase = ?1 AND scores.id = score"
         store.rows(f"UPDATE runs SET inputs = '' WHERE id IN ({stale} AND scorer != ?2)", phase.id, new)
