@@ -9,7 +9,7 @@ from harness.competition import Competition
 from harness.course.decide import Decider
 from harness.course.moves import Moves
 from harness.grids import Cell
-from harness.store import decisions
+from harness.store import decisions, phases
 
 reason_option = click.option("--reason", default="", metavar="TEXT", help="Why, for the record.")
 id_argument = click.argument("id", type=click.IntRange(1, 1 << 62))
@@ -98,11 +98,11 @@ def release(phase: str | None, early: bool, reason: str) -> None:
 def listing(as_json: bool) -> None:
     """List the decisions, oldest first."""
     judge = context.open_judge()
-    clock, phases = judge.competition.clock, judge.competition.by_id
+    clock, names = judge.competition.clock, phases.last_names(judge.store)
     rows: list[list[Cell]] = []
     for one in decisions.decisions(judge.store):
         value = clock(one.value) if one.kind == "extension" else int(one.value) or None
-        phase = phases[one.phase].name if one.phase in phases else one.phase
+        phase = names.get(one.phase, "")
         rows.append([clock(one.made), one.by, one.kind, phase, one.team, value, one.reason])
     header = ["when", "by", "decision", "phase", "team", "value", "reason"]
     context.print_rows(header, rows, as_json, "No decision yet.")

@@ -20,7 +20,7 @@ from harness.sandbox import Limits
 from harness.scorers import Scorer, columns
 from scoring_program.rules import BadReference, Rules
 
-_ROW_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".dat", ".data")
+_NOT_ROWS = {".npy", ".npz", ".pkl", ".pt", ".h5", ".mat", ".parquet", ".xlsx", ".zip", ".tar"}
 
 
 def load(folder: Path) -> Competition:
@@ -114,10 +114,10 @@ def _dataset(phase: PhaseSettings, folder: Path, tasks: tuple[Task, ...]) -> Dat
         return Cases(folder=folder, labels="expected.json", is_public=phase.is_public)
     from harness.datasets import folders, matrix, tables
 
-    names = [name.removesuffix(".gz") for name in phase.inputs]
-    kind: type[Dataset] = folders.Folders
-    if names and all(name.endswith(_ROW_FILES) for name in names):
-        kind = tables.Tables if len(names) == 2 else matrix.MatrixFiles
+    paths = [folder / "input" / name.removesuffix(".gz") for name in phase.inputs]
+    kind: type[Dataset] = tables.Tables if len(paths) == 2 else matrix.MatrixFiles
+    if not paths or any(path.suffix in _NOT_ROWS or path.is_dir() for path in paths):
+        kind = folders.Folders
     classes = tuple(map(str, phase.classes))
     return kind(
         folder=folder,

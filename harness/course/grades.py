@@ -21,10 +21,7 @@ from harness.store.people import Student
 from harness.store.submissions import Submission
 from harness.text import some
 
-RERUN = (
-    "was made from other inputs or limits than today's. Run harness rerun. Uploaded predictions "
-    "cannot follow test rows into a new order: if those have moved, put them back instead"
-)
+RERUN = "was made from other inputs or limits than today's. Run harness rerun"
 
 
 class Work(Struct, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 
 from harness import layout
 from harness.errors import Finding, UsageError
@@ -44,6 +44,8 @@ class Dataset(Struct, kw_only=True):
         began = time.monotonic()
         if not self._scanned or began > self._scanned[0][0]:
             tree = self._scan(but=self.withheld)
+            # A trial's inputs are read-only if those of the real run are.
+            tree = structs.replace(tree, size=max(one.size for one in (*self.extras, tree)))
             self._scanned[:] = [(began + 20 * (time.monotonic() - began), tree)]
         return [*self.extras, self._scanned[0][1]]
 

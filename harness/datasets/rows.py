@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from scoring_program.key import Key
 
 HELD_OUT = 0.2
+# In other files a row may take many lines, so their counts are no reason to refuse a submission.
+_LINE_FILES = (".csv", ".tsv", ".txt", ".jsonl", ".dat", ".data")
 
 
 class Rows(Dataset):
@@ -36,8 +38,9 @@ class Rows(Dataset):
     def check(self, answers: "Key | None") -> None:
         super().check(answers)
         paths = [self.input(name) for name in self.inputs]
-        fault = answers and next(faults(paths, answers, self._labels()), None)
-        if fault:
+        if not answers or not all(path.name.removesuffix(".gz").endswith(_LINE_FILES) for path in paths):
+            return
+        for fault in faults(paths, answers, self._labels()):
             raise UsageError(f"{fault} Fix {self.folder / 'input'}; no code has run on it.")
 
     def audit(self, answers: "Key") -> Iterator[Finding]:
@@ -51,10 +54,10 @@ class Rows(Dataset):
         both = [str(at) for at, row in enumerate(test, 1) if row in seen]
         if both:
             rows = ", ".join([*both[:10], "..."] if len(both) > 10 else both)
-            text = f"{len(both):,} test row(s) also stand in the training data: {rows}"
+            text = f"{len(both):,} test row(s) are also in the training data: {rows}"
             yield Finding("warning", text)
         else:
-            yield Finding("ok", "No test row stands in the training data.")
+            yield Finding("ok", "No test row is in the training data.")
 
     def trial(self, folder: Path, *, for_participant: bool) -> Self:
         from scoring_program.sampling import stratified_sample
@@ -98,11 +101,12 @@ class Rows(Dataset):
         for name, data in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(gzip.compress(data, 1) if name.endswith(".gz") else data)
+        extras = self._scan(but=[*self.withheld, *self.inputs, *secret])
         return structs.replace(
             self,
             folder=folder,
             rules=self.rules._replace(classes=tuple(key.classes)),
-            extras=(self._scan(but=[*self.withheld, *self.inputs, *secret]),),
+            extras=(structs.replace(extras, size=self.files()[-1].size),),
             _scanned=[],
         )
 

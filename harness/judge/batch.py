@@ -18,12 +18,17 @@ from harness.store.submissions import Submission
 
 Ended = tuple[int, str | None]
 Progress = Callable[[Iterator[Ended], int], Iterable[Ended]]
+_MISALIGNED = (
+    "Uploaded predictions were left as they are: both the inputs and the answers have changed, "
+    "and a file cannot follow test rows into a new order. If the rows have moved, put them back, "
+    "or withdraw these entries. If each row is still in its place:"
+)
 
 
 class Batch:
     """Afterwards, `faults` has each submission that ran, with our fault if its rerun failed.
 
-    `left` says, for each that we had failed on and did not run, why not.
+    `left` says, for those that did not run, why not.
     """
 
     def __init__(self, judge: Judge, jobs: int | None = None, progress: Progress | None = None) -> None:
@@ -74,18 +79,21 @@ class Batch:
                 phase = self.judge.competition.by_id.get(one.phase)
                 where = f"of {one.team}, in {phase.name if phase else 'a retired phase'}"
                 raise UsageError(f"Submission {one.id} is {where}. Check the id, --phase and --team.")
-        # One that was paid for and is rejected was so by a rerun, perhaps under a mistaken rule.
-        chosen = chosen or [
-            one
-            for one in submissions.find(store, team=team)
-            if one.phase in by_id and (one.verdict != "rejected" or one.cost != "nothing")
-        ]
+        held: list[int] = []
+        if not ids:
+            chosen = [one for one in submissions.find(store, team=team) if one.phase in by_id]
+            records = {id: PhaseRecord(self.judge, phase) for id, phase in by_id.items()}
+            held = [one.id for one in chosen if records[one.phase].may_be_misaligned(one)]
+            chosen = [one for one in chosen if one.was_taken and one.id not in held]
+            held = [id for id in held if not any(id in one.rulings.withdrawn for one in records.values())]
         self.judge.prepare(tuple(by_id[id] for id in {one.phase for one in chosen}))
         with store.transaction():
             self._queue_again([one for one in chosen if one.verdict == "harness_error"])
             for one in chosen:
                 if one.run and one.verdict != "harness_error":
                     queue.add(store, one.id, free=True)
+        if held:
+            self.left[held[0]] = f"{_MISALIGNED} harness rerun {' '.join(map(str, held))}"
         chosen.sort(key=lambda one: -(one.seconds or 0))
         self._finish([one.id for one in chosen if queue.holds(store, one.id)], phases)
         if not (self.faults or self.left):

@@ -108,7 +108,7 @@ def _decide(record: PhaseRecord, upload: Upload, new: Submission) -> Submission:
     store = record.store
     new = structs.replace(new, team=people.team_named(store, new.team))
     same = submissions.find(store, phase=new.phase, team=new.team, zip=new.zip)
-    taken = [one for one in same if one.verdict != "rejected" or one.cost != "nothing"]
+    taken = [one for one in same if one.was_taken]
     earlier = min(taken, key=lambda one: one.verdict == "harness_error", default=None)
     if earlier and earlier.verdict != "harness_error":
         is_unpaid_failure = earlier.verdict != "scored" and earlier.cost != "attempt"

@@ -65,8 +65,7 @@ class PhaseRecord:
 
     def is_graded(self, one: Submission) -> bool:
         """Whether its result could bear on a grade."""
-        was_taken = one.verdict != "rejected" or one.cost != "nothing"
-        return was_taken and one.id not in self.rulings.withdrawn
+        return one.was_taken and one.id not in self.rulings.withdrawn
 
     def needs(self, one: Submission) -> Need | None:
         """What it takes before its result can be graded. None if that is current."""
@@ -79,6 +78,11 @@ class PhaseRecord:
             if not self.conditions.allow(earlier, one.seconds or 0, one.memory_mb or 0):
                 return "rerun"
         return "rescore" if one.scorer not in (None, self.scorer) else None
+
+    def may_be_misaligned(self, one: Submission) -> bool:
+        """Uploaded predictions, which took no time to run, for rows that may have moved since."""
+        is_upload = one.verdict == "scored" and not one.seconds
+        return is_upload and one.inputs != self.inputs and one.scorer != self.scorer
 
     def may_do_better(self, one: Submission) -> bool:
         """It failed, or lost some of its cases, on other data or settings than today's."""

@@ -14,13 +14,18 @@ Names = dict[str, list[str]]  # by id; the present one is last
 
 def bind(store: Store, competition: Competition) -> Competition:
     """The competition with its phases' ids. Work that the settings have lost sight of is an error."""
-    known = _known(store)
-    ids = {names[-1]: id for id, names in known.items()}
-    if sorted(names[-1] for names in known.values()) != sorted(competition.spellings):
+    known = last_names(store)
+    ids = {name: id for id, name in known.items()}
+    if sorted(known.values()) != sorted(competition.spellings):
         with store.transaction():
             ids = _match(store, competition)
     phases = [structs.replace(phase, id=ids[phase.name]) for phase in competition.phases]
     return structs.replace(competition, phases=tuple(phases))
+
+
+def last_names(store: Store) -> dict[str, str]:
+    """The last name of every phase, retired ones too, by its id."""
+    return {id: own[-1] for id, own in _known(store).items()}
 
 
 def _known(store: Store) -> Names:

@@ -47,13 +47,19 @@ class Submission(Struct, frozen=True):
     public_json: str | None = None
     private_json: str | None = None
 
+    @property
+    def was_taken(self) -> bool:
+        """One that is rejected and was paid for was so by a rerun, perhaps under a mistaken rule."""
+        return self.verdict != "rejected" or self.cost != "nothing"
+
     def score(self, private: bool = False) -> Score | None:
         return _SCORE.decode((self.private_json if private else self.public_json) or "null")
 
 
 _SELECT = """
-    SELECT s.id, phase, team, student, filename, zip, received, notices, flags, report, cost, s.verdict,
-        s.message, public_message, s.run, seconds, memory_mb, sandbox, inputs, conditions, scorer, public, private
+    SELECT s.id, phase, team, student, filename, zip, received, notices, flags, report,
+        cost, s.verdict, s.message, public_message,
+        s.run, seconds, memory_mb, sandbox, inputs, conditions, scorer, public, private
     FROM submissions s LEFT JOIN runs ON runs.id = s.run LEFT JOIN scores ON scores.id = s.score"""
 
 

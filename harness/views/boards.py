@@ -46,6 +46,9 @@ def board(
         if late:
             row.raw_score, row.days_late = audience.score(entry.raw_score), entry.days_late
         rows.append(row)
+    if intervals and any(needs.values()):
+        command = "rerun" if "rerun" in needs.values() else "rescore"
+        raise UsageError(f"Some scores are stale, so they have no intervals. Run harness {command}.")
     if intervals and rows:
         _add_intervals(record, audience, rows, [found[row.submission].run for row in rows], private)
     kind = ["late"] if late else []
@@ -94,8 +97,6 @@ def _add_intervals(
     if not labels:
         cause = f"{record.phase.name} is not scored by labels"
         raise UsageError(f"Intervals resample rows of labels, and {cause}.")
-    if any(row.stale for row in rows):
-        raise UsageError("Some scores are stale, so they have no intervals. Run harness rescore.")
     if any(row.days_late and row.raw_score != row.score for row in rows):
         raise UsageError("Scores after a late penalty have no intervals. Leave out --late.")
     kept = [path for own in submissions.outputs(record.store, runs).values() for path in own.values()]

@@ -10,7 +10,7 @@ from harness.text import markdown_cell, one_line
 from harness.views import Board, Row
 
 _STALE = {
-    "rescore": "Stale scores are from before the answers or the scorer changed; harness rescore updates them.",
+    "rescore": "Stale scores are from before the answers or scorer changed; harness rescore updates them.",
     "rerun": "Stale scores are from before the inputs or the limits changed; harness rerun updates them.",
 }
 

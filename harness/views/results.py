@@ -12,7 +12,7 @@ from harness.judge import Judge
 from harness.judge.intake import Upload
 from harness.judge.record import PhaseRecord
 from harness.judge.trial import Trial
-from harness.store import people, submissions
+from harness.store import people, phases, submissions
 from harness.store.submissions import Submission
 from harness.text import printable
 from harness.views import Result
@@ -26,6 +26,7 @@ def results(
     """A participant is given only their own team's; `private` is the organiser's to ask for."""
     competition = judge.competition
     records = {phase.id: PhaseRecord(judge, phase) for phase in competition.phases}
+    names = phases.last_names(judge.store)
     nickname = functools.cache(lambda team: people.nickname(judge.store, team) or "")
     attempts_left = functools.cache(lambda phase, team: records[phase].attempts_left(team))
 
@@ -43,7 +44,7 @@ def results(
         view = Result(
             id=one.id,
             competition=competition.title,
-            phase=phase.name if phase else one.phase,
+            phase=names[one.phase],
             team=one.team if audience.sees_names else nickname(one.team),
             verdict=one.verdict,
             seconds=round(one.seconds or 0, 3),

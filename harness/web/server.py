@@ -191,7 +191,8 @@ def serve(site: Site, listener: socket.socket, ready: Callable[[], None]) -> Non
     """Until Ctrl-C or SIGTERM."""
 
     def stop(*_: object) -> None:
-        site.queue.scheduler.cancel_all()  # at once, so that a run which the same signal kills gets no verdict
+        # At once, so that a run which the same signal kills gets no verdict.
+        site.queue.scheduler.cancel_all()
         raise KeyboardInterrupt
 
     for number in (signal.SIGINT, signal.SIGTERM):

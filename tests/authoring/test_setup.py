@@ -186,7 +186,7 @@ def test_every_shipped_competition_copies_and_passes_its_audit(tmp_path, name):
         (
             "input/Xtest.csv",
             "9,9,9\n" * 9 + "3, 0, 0\n",
-            "warning  1 test row(s) also stand in the training data: 10",
+            "warning  1 test row(s) are also in the training data: 10",
         ),
     ],
 )

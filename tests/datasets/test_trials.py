@@ -1,0 +1,28 @@
+"""A trial meets the inputs that a submission meets."""
+
+import pytest
+
+from tests.support import SANDBOXES, Course, program
+
+ZEROS = "open(pred, 'w').writelines('0\\n' for _ in open(xtest))"
+
+
+def test_rows_of_text_are_cut_whatever_their_files_are_called(course):
+    for name in ("Xtrain", "Xtest"):
+        path = course.folder / f"data/input/{name}.csv"
+        path.rename(path.with_suffix(".svm"))
+    course.configure('inputs = ["Xtrain.svm", "Ytrain.csv", "Xtest.svm"]')
+    (result,) = course.lines("check", course.zip(program(ZEROS, labels=None)))
+    assert result["verdict"] == "scored"
+
+
+@pytest.mark.parametrize("sandbox", SANDBOXES)
+def test_a_trials_inputs_are_read_only_where_a_submissions_are(tmp_path, sandbox):
+    course = Course(tmp_path, sandbox=sandbox)
+    with open(course.folder / "data/input/weights.bin", "wb") as file:
+        file.truncate(65 << 20)
+    reads = course.zip(program(ZEROS, labels=None), "reads.zip")
+    writes = course.zip(program(f"open(xtrain, 'a'); {ZEROS}", labels=None), "writes.zip")
+    for command in ("check", "submit"):
+        verdicts = [course.lines(command, path)[0]["verdict"] for path in (reads, writes)]
+        assert verdicts == ["scored", "runtime_error"], command
