@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from msgspec import Struct, field, structs
+from msgspec import Struct, structs
 
 from harness import layout
 from harness.errors import Finding, UsageError
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from scoring_program.key import Key
 
 
-class Dataset(Struct, kw_only=True):
+class Dataset(Struct, kw_only=True, dict=True):
     """A folder with input/ and reference/. A kind overrides what it knows better."""
 
     folder: Path
@@ -30,7 +31,11 @@ class Dataset(Struct, kw_only=True):
     handed_out: tuple[str, ...] = ()  # further entries of input/ that are no secret
     withheld: tuple[str, ...] = ()  # the hidden test inputs of other phases
     extras: tuple[Tree, ...] = ()  # what a trial shares with the dataset that it was cut from
-    _scanned: list[tuple[float, Tree]] = field(default_factory=list)
+
+    @cached_property
+    def _scanned(self) -> list[tuple[float, Tree]]:
+        """The last listing, with its expiry. It is no field, so that no copy inherits it."""
+        return []
 
     @property
     def answers(self) -> Path:

@@ -69,4 +69,4 @@ class Cases(Dataset):
         for name, source in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(source if isinstance(source, bytes) else read_data(source))
-        return structs.replace(self, folder=folder, _scanned=[])
+        return structs.replace(self, folder=folder)

@@ -107,7 +107,6 @@ class Rows(Dataset):
             folder=folder,
             rules=self.rules._replace(classes=tuple(key.classes)),
             extras=(structs.replace(extras, size=self.files()[-1].size),),
-            _scanned=[],
         )
 
     def _labels(self) -> int | None:

@@ -25,13 +25,19 @@ class Judge:
         self._keys: dict[str, tuple[str, AnswerKey]] = {}
         self._loading = threading.Lock()
         queue.recover(store)
-        if store.rows("SELECT 1 FROM phases WHERE NOT adopted"):
+        self._finish_migration()
+
+    def _finish_migration(self) -> None:
+        """A phase whose files were missing waits, and must not draw new private rows meanwhile."""
+        waiting = {id for (id,) in self.store.rows("SELECT id FROM phases WHERE NOT adopted")}
+        if waiting.intersection(self.competition.by_id):
             from harness.judge.format1 import adopt
 
-            adopt(store, self.competition)
+            adopt(self.store, self.competition)
 
     def scorer_fingerprint(self, phase: Phase) -> str:
         """Of the answers, the scorer and the private rows, as they stand now."""
+        self._finish_migration()
         split = private_rows.split_of(self.store, self.competition, phase)
         return private_rows.scorer_fingerprint(self.store, phase, split)
 

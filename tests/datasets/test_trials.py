@@ -1,7 +1,9 @@
 """A trial meets the inputs that a submission meets."""
 
 import pytest
+from msgspec import structs
 
+from harness.competition.loading import load
 from tests.support import SANDBOXES, Course, program
 
 ZEROS = "open(pred, 'w').writelines('0\\n' for _ in open(xtest))"
@@ -26,3 +28,9 @@ def test_a_trials_inputs_are_read_only_where_a_submissions_are(tmp_path, sandbox
     for command in ("check", "submit"):
         verdicts = [course.lines(command, path)[0]["verdict"] for path in (reads, writes)]
         assert verdicts == ["scored", "runtime_error"], command
+
+
+def test_a_copy_of_a_dataset_does_not_inherit_its_listing(course, tmp_path):
+    dataset = load(course.folder).phases[0].dataset
+    assert "Xtest.csv" in dataset.files()[0].names
+    assert structs.replace(dataset, folder=tmp_path).files()[0].names == []
