@@ -22,19 +22,39 @@ from harness.text import some
 
 MB = 1 << 20
 _VENV_MARK = "pyvenv.cfg"
-_VENV_PARTS = (_VENV_MARK, "bin/", "Scripts/", "lib/python", "lib64", "Lib/site-packages/")
+_VENV_PARTS = (
+    _VENV_MARK,
+    "bin/",
+    "Scripts/",
+    "lib/python",
+    "lib64",
+    "Lib/site-packages/",
+)
 _UTF8_FLAG, _UNICODE_PATH = 0x800, 0x7075
 AGAIN = "Make the zip again with bundle.py."
-_OTHER_FORMATS = {b"Rar!": "a RAR archive", b"7z\xbc\xaf": "a 7-Zip archive", b"\x1f\x8b": "a gzip archive"}
+_OTHER_FORMATS = {
+    b"Rar!": "a RAR archive",
+    b"7z\xbc\xaf": "a 7-Zip archive",
+    b"\x1f\x8b": "a gzip archive",
+}
 # zipfile cannot read the first, and inflates the others without a bound on memory.
 _OTHER_METHODS = {9: "Deflate64", 12: "bzip2", 14: "LZMA", 93: "Zstandard"}
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, OverflowError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    ValueError,
+    NotImplementedError,
+    OverflowError,
+)
 
 
 class Archive:
     """An open zip whose listing has passed every check. `members` holds its files, without junk."""
 
-    def __init__(self, file: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]) -> None:
+    def __init__(
+        self, file: zipfile.ZipFile, members: dict[str, zipfile.ZipInfo]
+    ) -> None:
         self.file, self.members = file, members
 
     def chunks(self, name: str) -> Iterator[bytes]:
@@ -44,7 +64,9 @@ class Archive:
                 while chunk := member.read(MB):
                     yield chunk
         except _DAMAGE:
-            raise Rejected(f"{name} is damaged, or not the size that the zip says. {AGAIN}") from None
+            raise Rejected(
+                f"{name} is damaged, or not the size that the zip says. {AGAIN}"
+            ) from None
 
     def read(self, name: str) -> bytes:
         return b"".join(self.chunks(name))
@@ -57,7 +79,9 @@ class Archive:
         top = dirname(min(found, key=lambda name: name.count("/")))
         prefix = top and top + "/"
         if not all(name.startswith(prefix) for name in found):
-            raise Rejected(f"The zip holds more than one submission: {some(found)}. Keep only one.")
+            raise Rejected(
+                f"The zip holds more than one submission: {some(found)}. Keep only one."
+            )
         return prefix
 
     def locate(self, ways: Sequence[Sequence[str]]) -> tuple[int, str]:
@@ -74,7 +98,11 @@ class Archive:
 
     def report(self, name: str) -> str | None:
         """The member called `name`, or else the only file of its type."""
-        kind = [member for member in self.members if member.lower().endswith(Path(name).suffix.lower())]
+        kind = [
+            member
+            for member in self.members
+            if member.lower().endswith(Path(name).suffix.lower())
+        ]
         named = [member for member in kind if basename(member).lower() == name.lower()]
         return min(named, key=len) if named else kind[0] if len(kind) == 1 else None
 
@@ -82,7 +110,9 @@ class Archive:
         """What is amiss, but no reason to refuse the work."""
         notices = []
         if root:
-            notices.append(f"The code is in {root}, not at the top of the zip; that folder is used.")
+            notices.append(
+                f"The code is in {root}, not at the top of the zip; that folder is used."
+            )
         if report and not self.report(report):
             notices.append(
                 f"The zip has no {report}. It is scored all the same; add the report to a later one."
@@ -95,15 +125,23 @@ class Archive:
         below = tuple(path + "/" for path in skip)
         for name, info in self.members.items():
             inner = name.removeprefix(root)
-            if name.startswith(root) and inner not in above and not (inner + "/").startswith(below):
+            if (
+                name.startswith(root)
+                and inner not in above
+                and not (inner + "/").startswith(below)
+            ):
                 target = folder / self.path_of(inner)
                 try:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     mode = 0o755 if info.external_attr >> 16 & stat.S_IXUSR else 0o644
-                    with open(os.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb") as out:
+                    with open(
+                        os.open(target, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode), "wb"
+                    ) as out:
                         out.writelines(self.chunks(name))
                 except (FileExistsError, NotADirectoryError, IsADirectoryError):
-                    raise Rejected(f"{name} is both a file and a folder in the zip. {AGAIN}") from None
+                    raise Rejected(
+                        f"{name} is both a file and a folder in the zip. {AGAIN}"
+                    ) from None
 
     def path_of(self, name: str) -> str:
         """Where a member is unpacked to."""
@@ -117,15 +155,23 @@ class Archive:
 
     @functools.cached_property
     def _code(self) -> bytes:
-        sources = [name for name in self.members if name.endswith((".py", ".c", ".cpp", ".java", ".sh"))]
+        sources = [
+            name
+            for name in self.members
+            if name.endswith((".py", ".c", ".cpp", ".java", ".sh"))
+        ]
         return b"".join(next(self.chunks(name), b"") for name in sources[:20])
 
 
 def _venvs(names: Collection[str]) -> tuple[str, ...]:
     """The prefixes of virtual environments' files. One that was made among the code owns only its parts."""
-    tops = [name.removesuffix(_VENV_MARK) for name in names if basename(name) == _VENV_MARK][:100]
+    tops = [
+        name.removesuffix(_VENV_MARK) for name in names if basename(name) == _VENV_MARK
+    ][:100]
     coded = {"", *(dirname(name) + "/" for name in names if name.endswith(".py"))}
-    return tuple(top + part for top in tops for part in (_VENV_PARTS if top in coded else [""]))
+    return tuple(
+        top + part for top in tops for part in (_VENV_PARTS if top in coded else [""])
+    )
 
 
 @contextmanager
@@ -138,14 +184,19 @@ def listed(raw: IO[bytes], caps: Caps) -> Archive:
     """Check a zip by its listing, without inflating anything."""
     size = raw.seek(0, os.SEEK_END)
     if size > caps.upload_limit * MB:
-        raise Rejected(f"The zip is larger than {caps.upload_limit:,} MB (upload_limit). Leave out the data.")
+        raise Rejected(
+            f"The zip is larger than {caps.upload_limit:,} MB (upload_limit). Leave out the data."
+        )
     crowded = Rejected(
         f"The zip holds more than {caps.member_limit:,} files (member_limit). Keep only your own code."
     )
     # zipfile builds the whole listing before it can be counted, so count its records' signatures first.
     # The margin is for zips stored inside this one.
     raw.seek(0)
-    if sum(block.count(b"PK\1\2") for block in iter(lambda: raw.read(MB), b"")) > 2 * caps.member_limit + 999:
+    if (
+        sum(block.count(b"PK\1\2") for block in iter(lambda: raw.read(MB), b""))
+        > 2 * caps.member_limit + 999
+    ):
         raise crowded
     try:
         file = zipfile.ZipFile(raw)
@@ -157,8 +208,16 @@ def listed(raw: IO[bytes], caps: Caps) -> Archive:
     named = [(_name(info), info) for info in file.filelist]
     members, venvs = {}, _venvs([name for name, _ in named])
     for name, info in named:
-        is_folder = not name or info.filename.endswith(("/", "\\")) or stat.S_ISDIR(info.external_attr >> 16)
-        if not is_folder and not any(map(is_junk, name.split("/"))) and not name.startswith(venvs):
+        is_folder = (
+            not name
+            or info.filename.endswith(("/", "\\"))
+            or stat.S_ISDIR(info.external_attr >> 16)
+        )
+        if (
+            not is_folder
+            and not any(map(is_junk, name.split("/")))
+            and not name.startswith(venvs)
+        ):
             _check_member(name, info, size)
             members[name] = info
     if not members:
@@ -175,8 +234,14 @@ def _not_a_zip(start: bytes) -> str:
         return "The file is empty."
     if start.startswith(b"PK"):
         return "The zip is cut off or damaged, perhaps by an unfinished upload."
-    kind = next((kind for magic, kind in _OTHER_FORMATS.items() if start.startswith(magic)), None)
-    return f"The file is {kind}, not a zip; renaming does not convert it." if kind else "This is not a zip."
+    kind = next(
+        (kind for magic, kind in _OTHER_FORMATS.items() if start.startswith(magic)), None
+    )
+    return (
+        f"The file is {kind}, not a zip; renaming does not convert it."
+        if kind
+        else "This is not a zip."
+    )
 
 
 def _decoded(info: zipfile.ZipInfo) -> str:
@@ -184,7 +249,9 @@ def _decoded(info: zipfile.ZipInfo) -> str:
     extra = info.extra
     while len(extra) >= 4:
         kind, size = struct.unpack_from("<HH", extra)
-        if kind == _UNICODE_PATH and size > 5:  # a version and a checksum, then the name in UTF-8
+        if (
+            kind == _UNICODE_PATH and size > 5
+        ):  # a version and a checksum, then the name in UTF-8
             return extra[9 : 4 + size].decode(errors="replace").partition("\0")[0]
         extra = extra[4 + size :]
     with suppress(UnicodeError):
@@ -197,8 +264,14 @@ def _name(info: zipfile.ZipInfo) -> str:
     name = _decoded(info).replace("\\", "/")  # as PowerShell writes them
     parts = [part for part in name.split("/") if part not in ("", ".")]
     if parts and (name.startswith("/") or name[1:3] == ":/" or ".." in parts):
-        raise Rejected(f"{some([info.filename])} points outside the zip's folder. {AGAIN}")
-    if len(parts) > 64 or len(name.encode()) > 1024 or any(len(part.encode()) > 255 for part in parts):
+        raise Rejected(
+            f"{some([info.filename])} points outside the zip's folder. {AGAIN}"
+        )
+    if (
+        len(parts) > 64
+        or len(name.encode()) > 1024
+        or any(len(part.encode()) > 255 for part in parts)
+    ):
         raise Rejected(f"The name {some([name])} is too long or too deep. Shorten it.")
     return "/".join(parts)
 

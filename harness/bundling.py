@@ -5,7 +5,11 @@ import shlex
 import sys
 
 if sys.version_info < (3, 11):  # noqa: UP036 - no installer stands before bundle.py to say so
-    sys.exit("bundle.py needs Python 3.11 or later, and this is " + sys.version.split()[0] + ".")
+    sys.exit(
+        "bundle.py needs Python 3.11 or later, and this is "
+        + sys.version.split()[0]
+        + "."
+    )
 
 import tomllib
 from pathlib import Path
@@ -21,28 +25,40 @@ from harness.text import counted, printable
 def bundle(folder: Path, out: Path | None = None, competition: str | None = None) -> str:
     """Write the zip, and return what to tell the user. A zip that intake would reject is not written."""
     if not folder.is_dir():
-        raise UsageError(f"{folder} is not a folder. Give the folder that holds your code.")
+        raise UsageError(
+            f"{folder} is not a folder. Give the folder that holds your code."
+        )
     name = folder.resolve().name
     out = out or Path(f"{name}.zip")
     home, phases = _competition(name, competition)
-    spellings = {phase["name"]: [phase["name"], *phase.get("aliases", ())] for phase in phases}
+    spellings = {
+        phase["name"]: [phase["name"], *phase.get("aliases", ())] for phase in phases
+    }
     named = layout.split_name(out.stem, spellings)[0]
     meant = named or layout.split_name(name, spellings)[0]
-    phase = next((p for p in phases if p["name"] in meant or name in p.get("examples", ())), phases[0])
+    phase = next(
+        (p for p in phases if p["name"] in meant or name in p.get("examples", ())),
+        phases[0],
+    )
 
     files = archive.files_in(folder)
-    # A zip from an earlier call may lie in the folder, under either name.
+    # A zip from an earlier call may be in the folder, under either name.
     files = {key: path for key, path in files.items() if path.resolve() != out.resolve()}
     files.pop(f"{name}.zip", None)
     for key, path in files.items():
         if path.is_symlink():
-            raise Rejected(f"{key} is a symbolic link. Put the file itself in the folder.")
+            raise Rejected(
+                f"{key} is a symbolic link. Put the file itself in the folder."
+            )
     with drafted(out) as draft:
         archive.pack(files, draft)
         notices = _check(draft, folder, home, phase)
 
     command = ["harness"]
-    if competition or home not in (Path.cwd(), layout.COMPETITIONS / layout.DEFAULT_COMPETITION):
+    if competition or home not in (
+        Path.cwd(),
+        layout.COMPETITIONS / layout.DEFAULT_COMPETITION,
+    ):
         command += ["-C", competition or home.name]
     command += ["submit", str(out)]
     if len(phases) > 1 and len(named) != 1:
@@ -56,29 +72,41 @@ def _competition(solution: str, name: str | None) -> tuple[Path, list[dict[str, 
     if name or os.path.isfile(layout.SETTINGS):
         homes = [layout.find_competition(name)]
     else:
-        homes = [layout.COMPETITIONS / home for home in (layout.DEFAULT_COMPETITION, *layout.shipped())]
+        homes = [
+            layout.COMPETITIONS / home
+            for home in (layout.DEFAULT_COMPETITION, *layout.shipped())
+        ]
     found = []
     for home in homes:
         try:
             settings = tomllib.loads((home / layout.SETTINGS).read_text("utf-8-sig"))
-            examples = {phase["name"]: phase.get("examples", ()) for phase in settings["phase"]}
+            examples = {
+                phase["name"]: phase.get("examples", ()) for phase in settings["phase"]
+            }
         except (ValueError, KeyError, TypeError) as error:
             raise UsageError(f"{home / layout.SETTINGS} is not valid: {error}") from None
         found.append((home, settings["phase"]))
-        if solution == settings.get("starter") or any(solution in names for names in examples.values()):
+        if solution == settings.get("starter") or any(
+            solution in names for names in examples.values()
+        ):
             return found[-1]
     return found[0]
 
 
 def _check(path: Path, folder: Path, home: Path, phase: dict[str, Any]) -> list[str]:
     caps = layout.Caps(**{key: phase[key] for key in layout.Caps._fields if key in phase})
-    data, entry = home / phase.get("data", "data"), phase.get("entry", layout.DEFAULT_ENTRY)
+    data, entry = (
+        home / phase.get("data", "data"),
+        phase.get("entry", layout.DEFAULT_ENTRY),
+    )
     ways = [layout.entry_files(way, entry, data) for way in phase.get("accepts", ["run"])]
     with archive.opened(path, caps) as zipped:
         way, root = zipped.locate(ways)
         for file in ways[way]:
             if file.endswith(".py") and root + file in zipped.members:
-                fault = first_fault(str(folder / root), file, phase.get("forbidden_imports", ()))
+                fault = first_fault(
+                    str(folder / root), file, phase.get("forbidden_imports", ())
+                )
                 if fault:
                     raise Rejected(fault)
         return zipped.notices(root, phase.get("report"))
@@ -88,11 +116,18 @@ def main() -> int:
     """bundle.py. It cannot use click, which a bare clone lacks."""
     import argparse
 
-    parser = argparse.ArgumentParser(description="Build a submission zip, and check it as the judge will.")
+    parser = argparse.ArgumentParser(
+        description="Build a submission zip, and check it as the judge will."
+    )
     parser.add_argument("folder", type=Path, help="the folder that holds your code")
-    parser.add_argument("-o", "--out", type=Path, metavar="ZIP", help="default: the folder's name, here")
     parser.add_argument(
-        "-C", "--competition", default=os.environ.get("HARNESS_COMPETITION"), help="whose rules to check"
+        "-o", "--out", type=Path, metavar="ZIP", help="default: the folder's name, here"
+    )
+    parser.add_argument(
+        "-C",
+        "--competition",
+        default=os.environ.get("HARNESS_COMPETITION"),
+        help="whose rules to check",
     )
     arguments = parser.parse_args()
     try:

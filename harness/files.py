@@ -9,8 +9,23 @@ from pathlib import Path
 from harness.errors import UsageError
 
 JUNK = frozenset(
-    {"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", "__pycache__", ".git", ".harness"}
-    | {".ipynb_checkpoints", ".idea", ".vscode", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
+    {
+        "__MACOSX",
+        ".DS_Store",
+        "Thumbs.db",
+        "desktop.ini",
+        "__pycache__",
+        ".git",
+        ".harness",
+    }
+    | {
+        ".ipynb_checkpoints",
+        ".idea",
+        ".vscode",
+        ".mypy_cache",
+        ".pytest_cache",
+        ".ruff_cache",
+    }
 )
 
 
@@ -18,7 +33,9 @@ def is_junk(part: str) -> bool:
     return part in JUNK or part.startswith(("._", ".#"))
 
 
-def walk(top: Path | str, *, follow_links: bool) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def walk(
+    top: Path | str, *, follow_links: bool
+) -> Iterator[tuple[str, os.DirEntry[str]]]:
     """Each file below `top` by its path from there, without junk; and each link."""
     folders = [(top, "")] if os.path.isdir(top) else []
     for folder, prefix in folders:

@@ -25,14 +25,19 @@ def number(value: Cell) -> str:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
     """Aligned columns: numbers to the right, text to the left."""
-    right = [any(isinstance(row[at], int | float) for row in rows) for at in range(len(header))]
+    right = [
+        any(isinstance(row[at], int | float) for row in rows) for at in range(len(header))
+    ]
     cells = [[one_line(number(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [
+            " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)
+        ]
         padded = (
-            gap + cell if flush else cell + gap for cell, gap, flush in zip(row, gaps, right, strict=True)
+            gap + cell if flush else cell + gap
+            for cell, gap, flush in zip(row, gaps, right, strict=True)
         )
         lines.append("  ".join(padded).rstrip())
     return "\n".join(lines)
@@ -41,7 +46,10 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
+    return sum(
+        2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c)
+        for c in text
+    )
 
 
 def as_csv(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
@@ -49,7 +57,8 @@ def as_csv(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
 
     out = io.StringIO()
     safe = (
-        [spreadsheet_cell(cell) if isinstance(cell, str) else cell for cell in row] for row in (header, *rows)
+        [spreadsheet_cell(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in (header, *rows)
     )
     csv.writer(out, lineterminator="\n").writerows(safe)
     return out.getvalue()
@@ -58,7 +67,11 @@ def as_csv(header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> str:
 def as_json(value: object) -> str:
     """JSON leaves some of a terminal's controls as they are, so those are escaped too."""
     text = msgspec.json.encode(value).decode()
-    return text if text.isprintable() else "".join(c if c.isprintable() else _escape(c) for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else _escape(c) for c in text)
+    )
 
 
 def _escape(character: str) -> str:

@@ -30,7 +30,9 @@ class Caps(NamedTuple):
 
 
 def user_data() -> Path:
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "harness"
+    return (
+        Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "harness"
+    )
 
 
 def user_cache() -> Path:
@@ -46,7 +48,9 @@ def find_competition(name: str | None) -> Path:
     if name is None:
         if os.path.isfile(SETTINGS):
             return Path.cwd()
-        below = sorted(sub for sub in os.listdir() if os.path.isfile(os.path.join(sub, SETTINGS)))
+        below = sorted(
+            sub for sub in os.listdir() if os.path.isfile(os.path.join(sub, SETTINGS))
+        )
         if below:
             raise UsageError(
                 f"There is a competition in {below[0]}, but none in this folder. "
@@ -68,14 +72,20 @@ def entry_files(way: str, entry: str, data: Path) -> tuple[str, ...]:
         import json
 
         return tuple(
-            dict.fromkeys(case["file"] for case in json.loads((data / "input" / CASES).read_bytes()))
+            dict.fromkeys(
+                case["file"] for case in json.loads((data / "input" / CASES).read_bytes())
+            )
         )
     if way == "command":
-        return (entry, "makefile") if entry == DEFAULT_ENTRY else (entry,)  # make takes either
+        return (
+            (entry, "makefile") if entry == DEFAULT_ENTRY else (entry,)
+        )  # make takes either
     return ("run.py",) if way == "run" else ()
 
 
-def split_name(stem: str, spellings: Mapping[str, Sequence[str]]) -> tuple[list[str], str]:
+def split_name(
+    stem: str, spellings: Mapping[str, Sequence[str]]
+) -> tuple[list[str], str]:
     """The phases that a file's name mentions, in any case and with any separators, and the rest of it."""
     pairs = [(word, phase) for phase, words in spellings.items() for word in words]
     named = []

@@ -11,7 +11,9 @@ def printable(text: str) -> str:
     """Spell out whatever a terminal would obey. Newlines and tabs stay."""
     if text.isprintable():
         return text
-    return re.sub(_UNSAFE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+    return re.sub(
+        _UNSAFE, lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n")
+    )
 
 
 def one_line(text: str) -> str:

@@ -15,7 +15,9 @@ def slices(rows: int) -> list[slice]:
     return [slice(start, min(start + ROWS, rows)) for start in range(0, rows, ROWS)]
 
 
-def in_parallel(work: Callable[[Block], Result], blocks: Sequence[Block]) -> Iterator[Result]:
+def in_parallel(
+    work: Callable[[Block], Result], blocks: Sequence[Block]
+) -> Iterator[Result]:
     """The results in order. Threads will do, as numpy releases the GIL."""
     if len(blocks) < 2:
         yield from map(work, blocks)

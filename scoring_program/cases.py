@@ -44,19 +44,25 @@ class Sample(NamedTuple):
         if not all(map(_is_finite, returned)):
             return "the list holds something other than finite numbers"
         mean = sum(number / self.size for number in returned)
-        deviation = math.hypot(*(number - mean for number in returned)) / math.sqrt(self.size - 1)
+        deviation = math.hypot(*(number - mean for number in returned)) / math.sqrt(
+            self.size - 1
+        )
         if abs(mean - self.mean) > DEVIATIONS * self.deviation:
             return "the mean is too far from the reference solution's"
         if abs(deviation - self.deviation) > DEVIATIONS * self.deviation:
             return "the numbers vary far more than the reference solution's"
         if deviation < LEAST_SPREAD * self.deviation:
-            return "the numbers hardly vary; each must come from a random trial of its own"
+            return (
+                "the numbers hardly vary; each must come from a random trial of its own"
+            )
         return None
 
     def answer(self) -> list[float]:
         """Evenly spaced numbers with just this mean and deviation."""
         step = self.deviation / math.sqrt(self.size * (self.size + 1) / 12)
-        return [self.mean + step * (place - (self.size - 1) / 2) for place in range(self.size)]
+        return [
+            self.mean + step * (place - (self.size - 1) / 2) for place in range(self.size)
+        ]
 
 
 class Case(NamedTuple):
@@ -72,23 +78,33 @@ def grade(expected: bytes, results: bytes) -> tuple[Score, list[str]]:
     except (ValueError, RecursionError):
         outcomes = None
     if not isinstance(outcomes, dict):
-        raise BadOutput("The functions' results cannot be read. Return plain numbers, lists or arrays.")
+        raise BadOutput(
+            "The functions' results cannot be read. Return plain numbers, lists or arrays."
+        )
     misses = {name: _miss(case, outcomes.get(name)) for name, case in cases.items()}
     points = {name: 0.0 if misses[name] else case.points for name, case in cases.items()}
-    feedback = [f"{name} (0 of {cases[name].points:g}): {miss}." for name, miss in misses.items() if miss]
+    feedback = [
+        f"{name} (0 of {cases[name].points:g}): {miss}."
+        for name, miss in misses.items()
+        if miss
+    ]
     return Score(math.fsum(points.values()), points, None), feedback
 
 
 def perfect(expected: bytes) -> bytes:
     """Return results that earn full marks."""
     cases = _read_cases(expected)
-    return json.dumps({name: {"value": case.rule.answer()} for name, case in cases.items()}).encode()
+    return json.dumps(
+        {name: {"value": case.rule.answer()} for name, case in cases.items()}
+    ).encode()
 
 
 def _miss(case: Case, outcome: Any) -> str | None:
     match outcome:
         case {"error": str(error)}:
-            text = "".join(letter if letter.isprintable() else " " for letter in error[:ERROR_LENGTH])
+            text = "".join(
+                letter if letter.isprintable() else " " for letter in error[:ERROR_LENGTH]
+            )
             return text.strip(" .") or "the call failed"
         case {"value": None} if case.rule.miss(None):
             return "the function returned None; return the result rather than print it"
@@ -109,12 +125,18 @@ def _difference(wanted: Any, returned: Any, tolerance: float) -> str | None:
         pairs = [(wanted[key], returned[key]) for key in wanted]
     elif isinstance(returned, list | dict):
         return "the result has the wrong shape"
-    elif wanted == returned or (wanted != wanted and returned != returned):  # NaN is unequal to itself.
+    elif wanted == returned or (
+        wanted != wanted and returned != returned
+    ):  # NaN is unequal to itself.
         return None
     elif _is_finite(wanted) and not _is_finite(returned):
         return "the result holds something other than a finite number"
     else:
-        return None if _is_finite(wanted) and abs(wanted - returned) <= tolerance else "a value is wrong"
+        return (
+            None
+            if _is_finite(wanted) and abs(wanted - returned) <= tolerance
+            else "a value is wrong"
+        )
     return next(filter(None, (_difference(*pair, tolerance) for pair in pairs)), None)
 
 
@@ -133,7 +155,9 @@ def _read_cases(expected: bytes) -> dict[str, Case]:
     except (ValueError, RecursionError) as error:
         raise BadReference(f"The expected results are not valid JSON: {error}.") from None
     if not isinstance(entries, list) or not entries:
-        raise BadReference("The expected results must be a list with an entry for each case.")
+        raise BadReference(
+            "The expected results must be a list with an entry for each case."
+        )
     cases: dict[str, Case] = {}
     for number, entry in enumerate(entries, 1):
         match entry:
@@ -142,16 +166,27 @@ def _read_cases(expected: bytes) -> dict[str, Case]:
             case {"name": str(name), "points": points, **rule} if _is_amount(points):
                 cases[name] = Case(float(points), _read_rule(name, rule))
             case _:
-                raise BadReference(f'Expected result {number} needs a "name", and "points" of zero or more.')
+                raise BadReference(
+                    f'Expected result {number} needs a "name", and "points" of zero or more.'
+                )
     return cases
 
 
 def _read_rule(name: str, rule: dict[Any, Any]) -> Exact | Sample:
     match rule:
         case {"value": value, **others} if others.keys() <= {"tolerance"}:
-            if _is_amount(tolerance := others.get("tolerance", DEFAULT_TOLERANCE)):
+            tolerance = others.get("tolerance", DEFAULT_TOLERANCE)
+            if _is_amount(tolerance):
                 return Exact(value, tolerance)
-        case {"sample": {"count": int(count), "mean": mean, "deviation": deviation, **extra}, **others}:
+        case {
+            "sample": {
+                "count": int(count),
+                "mean": mean,
+                "deviation": deviation,
+                **extra,
+            },
+            **others,
+        }:
             if (
                 not extra
                 and not others

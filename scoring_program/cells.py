@@ -47,14 +47,20 @@ class Cells:
     def windows(self, size: int) -> Array:
         """The bytes from each cell's start, as strings whose width is `size` rounded up to eights."""
         width = max(8, (size + 7) // 8 * 8)
-        every: Array = np.ndarray(len(self.data) - WIDEST + 1, f"S{width}", self.data, 0, (1,))
+        every: Array = np.ndarray(
+            len(self.data) - WIDEST + 1, f"S{width}", self.data, 0, (1,)
+        )
         return every[self.starts]
 
-    def packed(self, widest: int = WIDEST, digests: dict[bytes, str] | None = None) -> Array:
+    def packed(
+        self, widest: int = WIDEST, digests: dict[bytes, str] | None = None
+    ) -> Array:
         """Strings of one width, equal only where cells are. `digests` gets the long cells."""
         long = (self.sizes > widest).nonzero()[0]
         sizes = (
-            np.where(self.sizes > widest, min(widest, _DIGEST_SIZE), self.sizes) if len(long) else self.sizes
+            np.where(self.sizes > widest, min(widest, _DIGEST_SIZE), self.sizes)
+            if len(long)
+            else self.sizes
         )
         strings = self.windows(sizes.max(initial=0))
         words(strings)[:] &= _MASKS[:, : strings.itemsize // 8].take(sizes, axis=0)
@@ -62,7 +68,8 @@ class Cells:
             return strings
         texts = self[long].texts()
         strings[long] = [
-            _DIGEST + blake2b(text.encode(), digest_size=_DIGEST_SIZE - 1).digest() for text in texts
+            _DIGEST + blake2b(text.encode(), digest_size=_DIGEST_SIZE - 1).digest()
+            for text in texts
         ]
         if digests is not None:
             digests.update(zip(strings[long].tolist(), texts, strict=True))

@@ -14,12 +14,17 @@ _MOST_POWER = 80
 
 def floats(cells: Cells) -> Array:
     """NaN where a cell is not a number."""
-    shape, cells = cells.starts.shape, Cells(cells.data, cells.starts.ravel(), cells.sizes.ravel())
+    shape, cells = (
+        cells.starts.shape,
+        Cells(cells.data, cells.starts.ravel(), cells.sizes.ravel()),
+    )
     digits, powers, signs, valid = _decimals(cells, most_points=1)
     rest = np.flatnonzero(~valid)
     if len(rest):
         mantissas, exponents = _split_at_e(cells[rest].cleaned())
-        digits[rest], powers[rest], signs[rest], valid[rest] = _decimals(mantissas, most_points=1)
+        digits[rest], powers[rest], signs[rest], valid[rest] = _decimals(
+            mantissas, most_points=1
+        )
         exponent, _, sign, whole = _decimals(exponents, most_points=0)
         powers[rest] += sign * np.minimum(exponent, 999).astype(int)
         valid[rest] &= whole | (exponents.sizes < 0)
@@ -64,7 +69,12 @@ def _decimals(cells: Cells, most_points: int) -> tuple[Array, Array, Array, Arra
     is_digit = (chars < 10).view(np.uint8)
     count = is_digit.sum(axis=0, dtype=np.uint8)
     digits, fits = _integers(chars * is_digit, is_digit * 9 + 1)
-    valid = fits & (count > 0) & (points <= most_points) & (count + points + signed == cells.sizes)
+    valid = (
+        fits
+        & (count > 0)
+        & (points <= most_points)
+        & (count + points + signed == cells.sizes)
+    )
     return digits, powers, 1 - 2 * negative.view(np.int8), valid
 
 
@@ -88,12 +98,16 @@ def _head(values: Array) -> Array:
 
 _TENS = [Fraction(10) ** power for power in range(-_MOST_POWER, _MOST_POWER + 1)]
 _TEN_HEADS = _head(np.array(_TENS, float))
-_TEN_TAILS = np.array([ten - Fraction(head) for ten, head in zip(_TENS, _TEN_HEADS, strict=True)], float)
+_TEN_TAILS = np.array(
+    [ten - Fraction(head) for ten, head in zip(_TENS, _TEN_HEADS, strict=True)], float
+)
 
 
 def _scaled(digits: Array, powers: Array) -> tuple[Array, Array]:
     """digits × 10 ** powers, and whether that is surely the nearest float."""
-    ten_head, ten_tail = (part.take(powers + _MOST_POWER, mode="clip") for part in (_TEN_HEADS, _TEN_TAILS))
+    ten_head, ten_tail = (
+        part.take(powers + _MOST_POWER, mode="clip") for part in (_TEN_HEADS, _TEN_TAILS)
+    )
     head = _head(digits.astype(float))
     tail = (digits - head.astype(np.uint64)).view(np.int64).astype(float)
     large = head * ten_head

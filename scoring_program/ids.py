@@ -12,14 +12,25 @@ from .text import shown
 class Ids:
     """The ids of the reference, as `Cells.packed` gives them, each once."""
 
-    def __init__(self, packed: Array, digests: dict[bytes, str], table: Table, column: int) -> None:
+    def __init__(
+        self, packed: Array, digests: dict[bytes, str], table: Table, column: int
+    ) -> None:
         self.packed, self._digests = packed, digests
-        self._order = _order(packed, table, column, header=True).astype(np.min_scalar_type(len(packed)))
+        self._order = _order(packed, table, column, header=True).astype(
+            np.min_scalar_type(len(packed))
+        )
         used = [np.bitwise_or.reduce(word) for word in words(packed).T]
-        self.longest = max([len(np.array(used, "<u8").tobytes().rstrip(b"\0")), *map(len, digests.values())])
+        self.longest = max(
+            [
+                len(np.array(used, "<u8").tobytes().rstrip(b"\0")),
+                *map(len, digests.values()),
+            ]
+        )
 
     def texts(self, rows: Array | slice = slice(None)) -> list[str]:
-        return [self._digests.get(cell) or decode(cell) for cell in self.packed[rows].tolist()]
+        return [
+            self._digests.get(cell) or decode(cell) for cell in self.packed[rows].tolist()
+        ]
 
     def join(self, found: Array, table: Table, column: int, header: bool) -> Array:
         """For each row of the reference, the row of the file that has its id."""
@@ -27,22 +38,34 @@ class Ids:
         order = _order(found, table, column, header)
         if len(found) == len(self.packed):
             rows = np.empty_like(self._order)
-            list(in_parallel(lambda part: rows.put(self._order[part], order[part]), slices(len(rows))))
+            list(
+                in_parallel(
+                    lambda part: rows.put(self._order[part], order[part]),
+                    slices(len(rows)),
+                )
+            )
 
             def matches(part: slice) -> bool:
-                return np.array_equal(words(found.take(rows[part])), words(self.packed[part]))
+                return np.array_equal(
+                    words(found.take(rows[part])), words(self.packed[part])
+                )
 
             if all(in_parallel(matches, slices(len(rows)))):
                 return rows
         unknown = np.flatnonzero(~np.isin(found, self.packed, assume_unique=True))
         if len(unknown):
-            row, rule = unknown[0] + header, "Copy the ids of the test input as text, zeros and all."
+            row, rule = (
+                unknown[0] + header,
+                "Copy the ids of the test input as text, zeros and all.",
+            )
             raise BadOutput(
                 f"{table.place(row)} has the unknown id {shown(table.cell(row, column))}. {rule}",
                 f"A line has an unknown id. {rule}",
             )
         missing = np.flatnonzero(~np.isin(self.packed, found, assume_unique=True))
-        named = ", ".join(map(shown, self.texts(missing[:5]))) + (", ..." if len(missing) > 5 else "")
+        named = ", ".join(map(shown, self.texts(missing[:5]))) + (
+            ", ..." if len(missing) > 5 else ""
+        )
         rule = "Write a line for each row of the test input."
         raise BadOutput(
             f"The file has {len(found)} of the {len(self.packed)} ids; it lacks {named}. {rule}",
@@ -57,7 +80,9 @@ def _order(ids: Array, table: Table, column: int, header: bool) -> Array:
     keys = np.empty(len(ids), np.uint64)
 
     def fill(part: slice) -> None:
-        keys[part] = hashes(ids[part]) & ~row_bits | np.arange(part.start, part.stop, dtype=np.uint64)
+        keys[part] = hashes(ids[part]) & ~row_bits | np.arange(
+            part.start, part.stop, dtype=np.uint64
+        )
 
     list(in_parallel(fill, slices(len(ids))))
     keys.sort()

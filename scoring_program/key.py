@@ -40,9 +40,16 @@ class Key:
         # The public rows, and then the private ones if there are any.
         self.parts: list[Array | slice] = [slice(None)]
         self._check_classes()
-        self._weights = {name: as_written(weight) for name, weight in rules.weights.items()}
+        self._weights = {
+            name: as_written(weight) for name, weight in rules.weights.items()
+        }
         if "f1" in self._weights:
-            self._weights = {**self._weights, "precision": (0, 1), "recall": (0, 1), **self._weights}
+            self._weights = {
+                **self._weights,
+                "precision": (0, 1),
+                "recall": (0, 1),
+                **self._weights,
+            }
 
     def __len__(self) -> int:
         return len(self.truth)
@@ -50,7 +57,9 @@ class Key:
     def with_private(self, mask: Array) -> "Key":
         """The same answers, where the rows of the mask count only for the final ranking."""
         if len(mask) != len(self) or mask.all() or not mask.any():
-            raise BadReference(f"The private rows must be some, and not all, of the {len(self)} rows.")
+            raise BadReference(
+                f"The private rows must be some, and not all, of the {len(self)} rows."
+            )
         key = copy.copy(self)
         key.parts = [np.flatnonzero(np.logical_not(mask)), np.flatnonzero(mask)]
         key._check_classes()
@@ -114,7 +123,10 @@ class Key:
         names, lines = [_quoted(form.label_column)], list(map(_quoted, self.labels))
         if form.needs == "probabilities":
             names = list(map(_quoted, self.classes))
-            lines = ["0," * code + "1" + ",0" * (form.width - code - 1) for code in self.truth.tolist()]
+            lines = [
+                "0," * code + "1" + ",0" * (form.width - code - 1)
+                for code in self.truth.tolist()
+            ]
         if form.id_column and form.ids:
             lines = [
                 ",".join([_quoted(form.id_column), *names]),
@@ -125,26 +137,35 @@ class Key:
     def _check_classes(self) -> None:
         weights, size = self.rules.weights, len(self.classes)
         one_column = self._form.needs == "probabilities" and size == 2
-        if self.positive < 0 and (one_column or not {"precision", "recall", "f1"}.isdisjoint(weights)):
+        if self.positive < 0 and (
+            one_column or not {"precision", "recall", "f1"}.isdisjoint(weights)
+        ):
             some = ", ".join(map(shown, self.classes[:5])) + (", ..." if size > 5 else "")
             raise BadReference(
                 f"The positive class is {shown(self.rules.positive)}, but the labels are {some}. Set "
                 "positive to one of them, or use a metric that needs none, such as accuracy or macro_f1."
             )
         if self._form.needs == "probabilities" and size < 2:
-            raise BadReference("Probabilities need two classes or more. List the others in classes.")
+            raise BadReference(
+                "Probabilities need two classes or more. List the others in classes."
+            )
         for name, rows in zip(("public", "private"), self.parts, strict=False):
             if "roc_auc" in weights and np.ptp(self.truth[rows]) == 0:
-                raise BadReference(f"roc_auc needs two classes, but the {name} rows hold one. Add rows.")
+                raise BadReference(
+                    f"roc_auc needs two classes, but the {name} rows hold one. Add rows."
+                )
 
-    def _count(self, truth: Array, codes: Array) -> tuple[Counts, dict[str, dict[str, int]] | None]:
+    def _count(
+        self, truth: Array, codes: Array
+    ) -> tuple[Counts, dict[str, dict[str, int]] | None]:
         """The rows by class, and the confusion matrix where it is small."""
         classes, size = self.classes, len(self.classes)
         if not classes:
             return Counts([], [], [], self.positive), None
         if size > _MOST_CONFUSED:
             hits, actual, predicted = (
-                np.bincount(rows, minlength=size).tolist() for rows in (truth[truth == codes], truth, codes)
+                np.bincount(rows, minlength=size).tolist()
+                for rows in (truth[truth == codes], truth, codes)
             )
             return Counts(hits, actual, predicted, self.positive), None
         cells = np.zeros(size * size, int)
@@ -162,4 +183,8 @@ class Key:
 
 
 def _quoted(text: str) -> str:
-    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in '\t;," ') else text
+    return (
+        '"' + text.replace('"', '""') + '"'
+        if any(mark in text for mark in '\t;," ')
+        else text
+    )

@@ -53,7 +53,9 @@ def measure(name: str, counts: Counts, truth: Array, values: Array) -> tuple[int
         return _mean(RATIOS[name](counts))
     if name in LOSSES:
         losses, power = LOSSES[name]
-        sums = in_parallel(lambda part: _split_sum(losses(truth[part], values[part])), slices(len(truth)))
+        sums = in_parallel(
+            lambda part: _split_sum(losses(truth[part], values[part])), slices(len(truth))
+        )
         total = math.fsum(half for halves in sums for half in halves)
         return float((total / len(truth)) ** power).as_integer_ratio()
     classes = ranked_classes(counts.actual, counts.positive)
@@ -62,7 +64,11 @@ def measure(name: str, counts: Counts, truth: Array, values: Array) -> tuple[int
 
 def ranked_classes(sizes: list[int], positive: int) -> list[int]:
     """The classes that ROC AUC sets against the rest, in turn."""
-    return [positive] if len(sizes) == 2 else [code for code, size in enumerate(sizes) if size]
+    return (
+        [positive]
+        if len(sizes) == 2
+        else [code for code, size in enumerate(sizes) if size]
+    )
 
 
 def _roc_auc(members: Array, scores: Array) -> tuple[int, int]:
@@ -76,7 +82,10 @@ def _roc_auc(members: Array, scores: Array) -> tuple[int, int]:
     own, others = in_parallel(ordered, [members, ~members])
 
     def wins(part: slice) -> int:
-        return int(others.searchsorted(own[part]).sum() + others.searchsorted(own[part], "right").sum())
+        return int(
+            others.searchsorted(own[part]).sum()
+            + others.searchsorted(own[part], "right").sum()
+        )
 
     return sum(in_parallel(wins, slices(len(own)))), 2 * len(own) * len(others)
 

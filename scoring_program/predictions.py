@@ -20,7 +20,9 @@ _PROBABILITY = 0, 1, "a probability is a number from 0 to 1"
 
 class Predictions(NamedTuple):
     codes: Array  # each row's class, as its place in Key.classes; empty for numbers
-    values: Array  # [row, class] of probabilities, or [row, 1] of numbers; empty for labels
+    values: (
+        Array  # [row, class] of probabilities, or [row, 1] of numbers; empty for labels
+    )
 
 
 class Form(NamedTuple):
@@ -37,7 +39,11 @@ class Form(NamedTuple):
 
     def code(self, cell: str) -> int:
         """-1 for what is not a class."""
-        return self.codes[cell] if cell in self.codes else self.codes.get(canonical(cell), -1)
+        return (
+            self.codes[cell]
+            if cell in self.codes
+            else self.codes.get(canonical(cell), -1)
+        )
 
 
 def read_predictions(output: Path | bytes, form: Form) -> Predictions:
@@ -60,16 +66,28 @@ def read_predictions(output: Path | bytes, form: Form) -> Predictions:
         values = values.repeat(2, axis=1)
         np.subtract(1, values[:, 1 - code], out=values[:, 1 - code])
         return Predictions((values[:, 1] > values[:, 0]).astype(np.int32), values)
-    likeliest = in_parallel(lambda part: values[part].argmax(axis=1).astype(np.int32), slices(form.rows))
+    likeliest = in_parallel(
+        lambda part: values[part].argmax(axis=1).astype(np.int32), slices(form.rows)
+    )
     return Predictions(np.concatenate(list(likeliest)), values)
 
 
-def _read_values(table: Table, form: Form, header: bool, columns: list[int], id_at: int) -> Array:
+def _read_values(
+    table: Table, form: Form, header: bool, columns: list[int], id_at: int
+) -> Array:
     """Codes, or numbers as [row, column]; checked, and in the order of the reference."""
 
     def convert(cells: Cells) -> list[Array]:
-        values = cells[columns[0]].codes(form.code) if form.needs == "labels" else floats(cells[columns]).T
-        return [values, cells[id_at].cleaned().packed(form.ids.packed.itemsize)] if form.ids else [values]
+        values = (
+            cells[columns[0]].codes(form.code)
+            if form.needs == "labels"
+            else floats(cells[columns]).T
+        )
+        return (
+            [values, cells[id_at].cleaned().packed(form.ids.packed.itemsize)]
+            if form.ids
+            else [values]
+        )
 
     values, *ids = table.read(header, convert)
     found = len(values)
@@ -79,7 +97,13 @@ def _read_values(table: Table, form: Form, header: bool, columns: list[int], id_
     if form.needs == "labels":
         _check_labels(table, form, header, columns[0], values)
     else:
-        check_numbers(table, header, columns, values, *(NUMBER if form.needs == "numbers" else _PROBABILITY))
+        check_numbers(
+            table,
+            header,
+            columns,
+            values,
+            *(NUMBER if form.needs == "numbers" else _PROBABILITY),
+        )
     if len(columns) > 1:
         _check_sums(table, header, values)
     if found != form.rows:
@@ -87,7 +111,11 @@ def _read_values(table: Table, form: Form, header: bool, columns: list[int], id_
     if rows is None:
         return values
     aligned = np.empty_like(values)
-    list(in_parallel(lambda part: values.take(rows[part], 0, aligned[part], "clip"), slices(found)))
+    list(
+        in_parallel(
+            lambda part: values.take(rows[part], 0, aligned[part], "clip"), slices(found)
+        )
+    )
     return aligned
 
 
@@ -97,7 +125,9 @@ def _header_and_id(table: Table, form: Form) -> tuple[bool, int]:
         return _has_header(table, form), -1
     id_at = find_column(table.first, form.id_column)
     ids = form.ids.packed
-    if len(table.first) > 1 and (id_at is not None or table.head[0, :1].cleaned().packed()[0] in ids):
+    if len(table.first) > 1 and (
+        id_at is not None or table.head[0, :1].cleaned().packed()[0] in ids
+    ):
         return id_at is not None, id_at or 0
     fault = (
         f"must be a header that names the column {form.id_column!r}, beside the predictions. "
@@ -112,7 +142,9 @@ def _has_header(table: Table, form: Form) -> bool:
     first = [canonical(cell) for cell in table.first]
     if len(first) > 1 and not first[0]:
         return True
-    if form.width > 2 and (set(first) == set(form.codes) or first == _unnamed(form.width)):
+    if form.width > 2 and (
+        set(first) == set(form.codes) or first == _unnamed(form.width)
+    ):
         return True
     return any(
         is_name(name)
@@ -132,7 +164,9 @@ def _wrong_count(table: Table, form: Form, header: bool, found: int) -> BadOutpu
     if header and found == form.rows - 1:
         hint = f"{table.place(0)} is not a prediction, so it was read as a header. {hint}"
     elif found == form.rows + 1 and not header:
-        hint = "If the first is the header that pandas writes, pass header=False to to_csv."
+        hint = (
+            "If the first is the header that pandas writes, pass header=False to to_csv."
+        )
     if found > form.rows:
         public_hint += " If pandas writes the file, pass header=False to to_csv."
     noun = "label" if form.needs == "labels" else "prediction"
@@ -143,23 +177,36 @@ def _wrong_count(table: Table, form: Form, header: bool, found: int) -> BadOutpu
     )
 
 
-def _value_columns(table: Table, form: Form, header: bool, names: list[str], id_at: int) -> list[int]:
+def _value_columns(
+    table: Table, form: Form, header: bool, names: list[str], id_at: int
+) -> list[int]:
     """Drop what is beside the predictions. Without ids, only a count of the rows is safe to drop."""
     columns = [at for at in range(len(names)) if at != id_at]
     names = [names[at] for at in columns]
-    named = find_column(names, form.label_column) if form.ids and form.width <= 2 else None
+    named = (
+        find_column(names, form.label_column) if form.ids and form.width <= 2 else None
+    )
     if named is not None:
         return [columns[named]]
     unnamed_index = form.ids and not names[0] and any(names)
     if len(columns) > 1 and (len(columns) != form.width or form.width == 2):  # noqa: SIM102
         if unnamed_index or (
-            table.counts_rows(columns[0], header) and not _two_probabilities(table, form, header, columns)
+            table.counts_rows(columns[0], header)
+            and not _two_probabilities(table, form, header, columns)
         ):
             del columns[0]
     if len(columns) == form.width or (len(columns), form.width) == (1, 2):
         return columns
-    wanted = f"a probability for each of the {form.width} classes" if form.width > 1 else "one prediction"
-    hint = "beside its id" if form.ids else "in the order of the test input, with no ids (index=False)"
+    wanted = (
+        f"a probability for each of the {form.width} classes"
+        if form.width > 1
+        else "one prediction"
+    )
+    hint = (
+        "beside its id"
+        if form.ids
+        else "in the order of the test input, with no ids (index=False)"
+    )
     rule = f"Write {wanted} on each line, {hint}, and no decimal commas."
     raise BadOutput(
         f"{table.place(0)} has {len(table.first)} column(s). {rule}",
@@ -167,7 +214,9 @@ def _value_columns(table: Table, form: Form, header: bool, names: list[str], id_
     )
 
 
-def _two_probabilities(table: Table, form: Form, header: bool, columns: list[int]) -> bool:
+def _two_probabilities(
+    table: Table, form: Form, header: bool, columns: list[int]
+) -> bool:
     """In a file of one or two rows, certainties such as 0,1 and 1,0 look like a count of the rows."""
     rows = floats(table.head[columns, header : header + 3]).T.tolist()
     return form.width == len(columns) == 2 and all(set(row) == {0, 1} for row in rows)
@@ -185,7 +234,9 @@ def _in_class_order(
     return columns
 
 
-def _check_labels(table: Table, form: Form, header: bool, column: int, codes: Array) -> None:
+def _check_labels(
+    table: Table, form: Form, header: bool, column: int, codes: Array
+) -> None:
     if codes.min(initial=0) < 0:
         row = int(codes.argmin()) + header
         hints = _hints(canonical(table.cell(row, column)), form)
@@ -193,7 +244,9 @@ def _check_labels(table: Table, form: Form, header: bool, column: int, codes: Ar
 
 
 def _check_sums(table: Table, header: bool, probabilities: Array) -> None:
-    slack = min(0.0051 * probabilities.shape[1], 0.1)  # enough for probabilities rounded to two places
+    slack = min(
+        0.0051 * probabilities.shape[1], 0.1
+    )  # enough for probabilities rounded to two places
     totals = np.einsum("ij->i", probabilities)
     wrong = np.flatnonzero((totals < 1 - slack) | (totals > 1 + slack))
     if len(wrong):

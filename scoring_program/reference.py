@@ -57,17 +57,31 @@ def read_reference(data: Path | bytes, rules: Rules) -> Reference:
 
 def find_column(names: Sequence[str], name: str | None) -> int | None:
     folded = [clean(each).casefold() for each in names]
-    return folded.index(name.casefold()) if name and folded.count(name.casefold()) == 1 else None
+    return (
+        folded.index(name.casefold())
+        if name and folded.count(name.casefold()) == 1
+        else None
+    )
 
 
 def check_numbers(
-    table: Table, header: bool, columns: Sequence[int], values: Array, low: float, high: float, rule: str
+    table: Table,
+    header: bool,
+    columns: Sequence[int],
+    values: Array,
+    low: float,
+    high: float,
+    rule: str,
 ) -> None:
     """`values` is [row, column], or one column. NaN fails every comparison."""
     if values.size and not (low <= values.min() and values.max() <= high):
         sound = ((low <= values) & (values <= high)).reshape(len(values), -1)
         at, row = divmod(int(sound.T.argmin()), len(values))
-        hint = "Write a decimal point." if "," in table.cell(row + header, columns[at]) else ""
+        hint = (
+            "Write a decimal point."
+            if "," in table.cell(row + header, columns[at])
+            else ""
+        )
         raise table.fault(row + header, columns[at], rule, hint)
 
 
@@ -76,18 +90,32 @@ def _read(table: Table, rules: Rules) -> Reference:
         raise BadReference("The file holds no labels.")
     numeric = needs(rules.weights) == "numbers"
     declared = {canonical(label) for label in rules.classes}
-    id_at, label_at = (find_column(table.first, name) for name in (rules.id_column, rules.label_column))
+    id_at, label_at = (
+        find_column(table.first, name) for name in (rules.id_column, rules.label_column)
+    )
     if rules.id_column and id_at is None:
-        raise BadReference(f"{table.place(0)} must be a header that names {rules.id_column!r} once.")
-    header = id_at is not None or label_at is not None or _has_header(table, declared, numeric)
+        raise BadReference(
+            f"{table.place(0)} must be a header that names {rules.id_column!r} once."
+        )
+    header = (
+        id_at is not None or label_at is not None or _has_header(table, declared, numeric)
+    )
     column = _label_column(table, header, id_at, rules) if label_at is None else label_at
     name = clean(table.first[column]) if header else "label"
     spellings = _numbering()
     digests: dict[bytes, str] = {}
 
     def convert(cells: Cells) -> list[Array]:
-        values = floats(cells[column]) if numeric else cells[column].codes(spellings.__getitem__)
-        return [values] if id_at is None else [values, cells[id_at].cleaned().packed(digests=digests)]
+        values = (
+            floats(cells[column])
+            if numeric
+            else cells[column].codes(spellings.__getitem__)
+        )
+        return (
+            [values]
+            if id_at is None
+            else [values, cells[id_at].cleaned().packed(digests=digests)]
+        )
 
     values, *packed = table.read(header, convert)
     if not len(values):
@@ -137,10 +165,16 @@ def _has_header(table: Table, declared: set[str], numeric: bool) -> bool:
 
 def _label_column(table: Table, header: bool, id_at: int | None, rules: Rules) -> int:
     if rules.label_column and header:
-        raise BadReference(f"{table.place(0)} is a header, and must name {rules.label_column!r} once.")
+        raise BadReference(
+            f"{table.place(0)} is a header, and must name {rules.label_column!r} once."
+        )
     left = [at for at in range(len(table.first)) if at != id_at]
     # An unnamed index may be in any order, as after a split: the order of the rows is what counts.
-    if len(left) == 2 and left[0] == 0 and (not clean(table.first[0]) or table.counts_rows(0, header)):
+    if (
+        len(left) == 2
+        and left[0] == 0
+        and (not clean(table.first[0]) or table.counts_rows(0, header))
+    ):
         del left[0]
     if len(left) != 1:
         raise BadReference(
@@ -153,7 +187,9 @@ def _label_column(table: Table, header: bool, id_at: int | None, rules: Rules) -
 def _faults(labels: dict[int, str], codes: Array, declared: set[str]) -> dict[int, str]:
     """A gap, a fraction or a word among numbers is a slip, unless the rules list it as a class."""
     words = [code for code, label in labels.items() if number(label) is None]
-    stray_words = 0 < len(words) < len(labels) and 2 * np.isin(codes, words).sum() < len(codes)
+    stray_words = 0 < len(words) < len(labels) and 2 * np.isin(codes, words).sum() < len(
+        codes
+    )
     faults = {}
     for code, label in labels.items():
         value = number(label)
@@ -162,7 +198,9 @@ def _faults(labels: dict[int, str], codes: Array, declared: set[str]) -> dict[in
         elif value is None and stray_words and label not in declared:
             faults[code] = "most labels are numbers. Mend it, or list it in classes"
         elif value is not None and not value.is_integer() and label not in declared:
-            faults[code] = "classes are whole numbers or words. List it in classes, or score by rmse or mae"
+            faults[code] = (
+                "classes are whole numbers or words. List it in classes, or score by rmse or mae"
+            )
     return faults
 
 

@@ -62,11 +62,22 @@ def higher_is_better(weights: Mapping[str, float]) -> bool:
         if name not in METRICS:
             from difflib import get_close_matches
 
-            hint = "".join(f" Did you mean {near}?" for near in get_close_matches(name.lower(), METRICS, 1))
-            raise BadReference(f"There is no metric {name!r}.{hint} The metrics are {', '.join(METRICS)}.")
+            hint = "".join(
+                f" Did you mean {near}?"
+                for near in get_close_matches(name.lower(), METRICS, 1)
+            )
+            raise BadReference(
+                f"There is no metric {name!r}.{hint} The metrics are {', '.join(METRICS)}."
+            )
         if not isinstance(weight, (int, float)) or not abs(weight) <= 1e12:
-            raise BadReference(f"The weight of {name} is {weight!r}; give a number from -1e12 to 1e12.")
-    pulls = {METRICS[name].higher_is_better == (w > 0): name for name, w in weights.items() if w}
+            raise BadReference(
+                f"The weight of {name} is {weight!r}; give a number from -1e12 to 1e12."
+            )
+    pulls = {
+        METRICS[name].higher_is_better == (w > 0): name
+        for name, w in weights.items()
+        if w
+    }
     if not pulls:
         raise BadReference("No metric has a weight. Give one, such as accuracy = 100.")
     if len(pulls) == 2:
@@ -82,7 +93,9 @@ def needs(weights: Mapping[str, float]) -> str:
     higher_is_better(weights)
     kinds = {METRICS[name].needs for name in weights}
     if "numbers" in kinds and len(kinds) > 1:
-        raise BadReference("rmse and mae score numbers, and cannot be weighted with metrics of classes.")
+        raise BadReference(
+            "rmse and mae score numbers, and cannot be weighted with metrics of classes."
+        )
     return "probabilities" if "probabilities" in kinds else kinds.pop()
 
 

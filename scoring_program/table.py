@@ -18,7 +18,9 @@ from .rules import BadOutput
 from .text import canonical, clean, number, shown
 
 BLOCK_BYTES = 2**20
-_DELIMITERS = "\t;,"  # in order of preference: a file with semicolons may have decimal commas
+_DELIMITERS = (
+    "\t;,"  # in order of preference: a file with semicolons may have decimal commas
+)
 _PADDING = " \r\n\xa0" + _DELIMITERS
 _NEWLINE, _QUOTE = b'\n"'
 _SEPARATOR = b"\xff"  # parts cells once their quotes are gone; UTF-8 has no such byte
@@ -30,23 +32,34 @@ class Table:
     Only the first block, `head`, stays in memory. Rows count from 0, and a header is a row.
     """
 
-    def __init__(self, source: Path | bytes, most_cells: int = sys.maxsize, one_row: bool = False) -> None:
+    def __init__(
+        self, source: Path | bytes, most_cells: int = sys.maxsize, one_row: bool = False
+    ) -> None:
         self._source, self._most_cells = source, most_cells
         self._sideways, self._width, self._later_rows = False, 0, 1
         with self._open() as file:
             data = file.read(BLOCK_BYTES) + file.readline()
             lines = self._lines(_first_block(data), 0)
             # What may be a single line, or a printed array, is one block however long.
-            if len(data) >= BLOCK_BYTES and (lines.count(b"\n") < 2 or _opens_array(lines)):
+            if len(data) >= BLOCK_BYTES and (
+                lines.count(b"\n") < 2 or _opens_array(lines)
+            ):
                 data += file.read()
                 lines = self._lines(_first_block(data), 0)
-            self._offsets = [0, len(data)]  # where each block starts, and where the last ends
+            self._offsets = [
+                0,
+                len(data),
+            ]  # where each block starts, and where the last ends
             while data := file.read(BLOCK_BYTES) + file.readline():
                 self._offsets.append(file.tell())
-                self._later_rows += int(np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE))
+                self._later_rows += int(
+                    np.count_nonzero(np.frombuffer(data, np.uint8) == _NEWLINE)
+                )
         self._check_size(self._later_rows)
         if _opens_array(lines) and _spaced(lines.decode().replace("\n", " ")):
-            lines = lines.replace(b"\n", b" ") + b"\n"  # numpy wraps a long array that it prints
+            lines = (
+                lines.replace(b"\n", b" ") + b"\n"
+            )  # numpy wraps a long array that it prints
         self._delimiter = _delimiter(lines)
         self.head = self._cut(lines, 0)
         self._width, rows = self.head.starts.shape
@@ -55,7 +68,9 @@ class Table:
             self.head = Cells(self.head.data, self.head.starts.T, self.head.sizes.T)
         self.first = self.head[:, 0].texts() if rows else []
 
-    def read(self, header: bool, convert: Callable[[Cells], Sequence[Array]]) -> Sequence[Array]:
+    def read(
+        self, header: bool, convert: Callable[[Cells], Sequence[Array]]
+    ) -> Sequence[Array]:
         """The arrays that `convert` makes of each block's [column, row], end to end."""
         head = self.head[:, 1:] if header else self.head
         rows, later = head.starts.shape[1], range(1, len(self._offsets) - 1)
@@ -78,7 +93,12 @@ class Table:
     def counts_rows(self, column: int, header: bool) -> bool:
         """Whether a column only numbers the rows in order, as pandas' index does."""
         (start,) = map(canonical, self.head[column, header : header + 1].texts() or ["0"])
-        if not (start.isascii() and start.isdigit() and len(start) < 16 and start == str(int(start))):
+        if not (
+            start.isascii()
+            and start.isdigit()
+            and len(start) < 16
+            and start == str(int(start))
+        ):
             return False
         (values,) = self.read(header, lambda cells: [floats(cells[column])])
         return np.array_equal(values, int(start) + np.arange(len(values)))
@@ -104,14 +124,20 @@ class Table:
             return f"Value {row + 1} of line {next(filled)}"
         return f"Line {next(islice(filled, row, None))}"
 
-    def fault(self, row: int, column: int, rule: str, hint: str = "", public_hint: str = "") -> BadOutput:
+    def fault(
+        self, row: int, column: int, rule: str, hint: str = "", public_hint: str = ""
+    ) -> BadOutput:
         return BadOutput(
             f"{self.place(row)} is {shown(self.cell(row, column))}; {rule}. {hint}".strip(),
             f"A line is not allowed; {rule}. {public_hint or hint}".strip(),
         )
 
     def _open(self) -> BinaryIO:
-        return io.BytesIO(self._source) if isinstance(self._source, bytes) else open(self._source, "rb")
+        return (
+            io.BytesIO(self._source)
+            if isinstance(self._source, bytes)
+            else open(self._source, "rb")
+        )
 
     def _check_size(self, count: int) -> None:
         if count > self._most_cells:
@@ -135,7 +161,11 @@ class Table:
                 block.decode()
         except UnicodeDecodeError as error:
             with self._open() as file:
-                line = file.read(offset).count(b"\n") + block.count(b"\n", 0, error.start) + 1
+                line = (
+                    file.read(offset).count(b"\n")
+                    + block.count(b"\n", 0, error.start)
+                    + 1
+                )
             fault = "is not UTF-8 text. Save the file as plain CSV, in UTF-8."
             raise BadOutput(f"Line {line} {fault}", f"A line {fault}") from None
         if b"\r" in block:
@@ -153,7 +183,10 @@ class Table:
     def _cut(self, lines: bytes, offset: int) -> Cells:
         delimiter = self._delimiter.encode()
         if delimiter == b" ":
-            words = (clean(line).split(None, self._most_cells) for line in lines.decode().split("\n")[:-1])
+            words = (
+                clean(line).split(None, self._most_cells)
+                for line in lines.decode().split("\n")[:-1]
+            )
             lines = "".join(" ".join(line) + "\n" for line in words).encode()
         if b'"' in lines:
             lines, delimiter = self._unquoted(lines, offset), _SEPARATOR
@@ -163,11 +196,17 @@ class Table:
         self._check_size(len(ends))
         width = self._width or 1 + lines.count(delimiter, 0, lines.find(b"\n"))
         rows = np.count_nonzero(ends_line)
-        if len(ends) == rows * width and (width == 1 or ends_line.take(ends[width - 1 :: width]).all()):
+        if len(ends) == rows * width and (
+            width == 1 or ends_line.take(ends[width - 1 :: width]).all()
+        ):
             starts = np.zeros(len(ends), np.intp)
             np.add(ends[:-1], 1, out=starts[1:])
             padded = lines.replace(b"\0", NUL) + bytes(WIDEST)
-            return Cells(padded, starts.reshape(rows, width).T, (ends - starts).reshape(rows, width).T)
+            return Cells(
+                padded,
+                starts.reshape(rows, width).T,
+                (ends - starts).reshape(rows, width).T,
+            )
         widths = np.diff(ends_line[ends].nonzero()[0], prepend=-1)
         row = int((widths != width).argmax())
         rule = "Give every line the same columns, with no gaps, no title above them and no decimal commas."
@@ -180,7 +219,11 @@ class Table:
     def _unquoted(self, lines: bytes, offset: int) -> bytes:
         """The lines without CSV's quotes, and with _SEPARATOR between their cells."""
         data = np.frombuffer(lines, np.uint8)
-        quotes, marks, ends = data == _QUOTE, data == ord(self._delimiter), data == _NEWLINE
+        quotes, marks, ends = (
+            data == _QUOTE,
+            data == ord(self._delimiter),
+            data == _NEWLINE,
+        )
         inside = np.logical_xor.accumulate(quotes)
         starts_cell = np.roll(marks | ends, 1)
         if not (inside & (ends | (quotes & ~starts_cell))).any():
@@ -199,7 +242,9 @@ class Table:
                 rows.append(_SEPARATOR.join(map(str.encode, row)) + b"\n")
         except csv.Error:
             fault = "is not valid CSV. Close its quotes, and keep it to one line."
-            raise BadOutput(f"{self.place(len(rows), offset)} {fault}", f"A line {fault}") from None
+            raise BadOutput(
+                f"{self.place(len(rows), offset)} {fault}", f"A line {fault}"
+            ) from None
         return b"".join(rows)
 
 

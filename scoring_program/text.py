@@ -18,7 +18,9 @@ def number(text: str) -> float | None:
 def is_name(text: str) -> bool:
     """Whether clean text could head a column: a failed prediction or a missing label could not."""
     failures = ("true", "false", "none", "null", "na", "n/a", "#n/a", "<na>")
-    if number(text.rpartition(" ")[2]) is not None or (text.startswith("#") and text.endswith(("!", "?"))):
+    if number(text.rpartition(" ")[2]) is not None or (
+        text.startswith("#") and text.endswith(("!", "?"))
+    ):
         return False  # a number, perhaps after a word, or a spreadsheet's error
     return text.lower() not in failures and any(map(str.isalpha, text[:80]))
 

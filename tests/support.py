@@ -27,7 +27,9 @@ ROOT = Path(__file__).parent.parent
 
 def _sandbox(name):
     works = any(part == name and state for part, state, _ in sandbox.survey())
-    return pytest.param(name, marks=pytest.mark.skipif(not works, reason=f"{name} does not work here"))
+    return pytest.param(
+        name, marks=pytest.mark.skipif(not works, reason=f"{name} does not work here")
+    )
 
 
 SANDBOXES = [_sandbox("bubblewrap"), _sandbox("landlock")]
@@ -46,7 +48,11 @@ def zipped(files, compression=zipfile.ZIP_DEFLATED):
 
 def program(body="", top="", labels=LABELS):
     """A run.py that runs `body`, then predicts `labels` unless that is None."""
-    write = "" if labels is None else f"open(pred, 'w').write({''.join(f'{x}{chr(10)}' for x in labels)!r})"
+    write = (
+        ""
+        if labels is None
+        else f"open(pred, 'w').write({''.join(f'{x}{chr(10)}' for x in labels)!r})"
+    )
     lines = textwrap.indent(f"pass\n{textwrap.dedent(body).strip()}\n{write}", "    ")
     return f"{textwrap.dedent(top).strip()}\ndef run(xtrain, ytrain, xtest, pred):\n{lines}\n"
 
@@ -62,9 +68,14 @@ class Course:
         (self.folder / "data/input").mkdir(parents=True)
         self.reference.parent.mkdir()
         for name, rows in (("train", LABELS * 2), ("test", labels)):
-            features = [f"{3 * (label == 1)},{3 * (label != 1)},{at % 3}\n" for at, label in enumerate(rows)]
+            features = [
+                f"{3 * (label == 1)},{3 * (label != 1)},{at % 3}\n"
+                for at, label in enumerate(rows)
+            ]
             (self.folder / f"data/input/X{name}.csv").write_text("".join(features))
-        (self.folder / "data/input/Ytrain.csv").write_text("".join(f"{label}\n" for label in LABELS * 2))
+        (self.folder / "data/input/Ytrain.csv").write_text(
+            "".join(f"{label}\n" for label in LABELS * 2)
+        )
         self.label(labels)
         self.configure(settings, top)
 
@@ -92,7 +103,9 @@ class Course:
     def start(self, *arguments, **popen):
         """The command as a process of its own."""
         command = [sys.executable, "-m", "harness", *self.options(), *map(str, arguments)]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen)
+        return subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **popen
+        )
 
     def lines(self, *arguments):
         return lines(self(*arguments, "--json"))
@@ -110,7 +123,9 @@ class Course:
 def harness(*arguments):
     """Run the command in this process. The result has exit_code, stdout and stderr."""
     unset = {name: None for name in os.environ if name.startswith("HARNESS_")}
-    return CliRunner().invoke(cli, list(map(str, arguments)), env=unset, catch_exceptions=False)
+    return CliRunner().invoke(
+        cli, list(map(str, arguments)), env=unset, catch_exceptions=False
+    )
 
 
 def lines(result):
@@ -129,11 +144,18 @@ def details(folder, id, audience):
     """A submission's JSON, as the "organiser" or a "participant" gets it."""
     with opened(folder) as judge:
         who = {"organiser": ORGANISER, "participant": PARTICIPANT}[audience]
-        return msgspec.to_builtins(results.details(judge, submissions.get(judge.store, id), who))
+        return msgspec.to_builtins(
+            results.details(judge, submissions.get(judge.store, id), who)
+        )
 
 
 def participant_views(course):
     """All that participants are shown: each submission, then the first phase's board."""
     with opened(course.folder) as judge:
-        shown = [results.details(judge, one, PARTICIPANT) for one in submissions.find(judge.store)]
-        return msgspec.to_builtins([*shown, boards.chart(judge, judge.competition.phases[0], PARTICIPANT)])
+        shown = [
+            results.details(judge, one, PARTICIPANT)
+            for one in submissions.find(judge.store)
+        ]
+        return msgspec.to_builtins(
+            [*shown, boards.chart(judge, judge.competition.phases[0], PARTICIPANT)]
+        )

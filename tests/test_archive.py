@@ -32,7 +32,14 @@ def link(name):
     return info
 
 
-JUNK = ["__MACOSX/hw/run.py", "._run.py", ".DS_Store", "__pycache__/run.py", ".git/run.py", "env/pyvenv.cfg"]
+JUNK = [
+    "__MACOSX/hw/run.py",
+    "._run.py",
+    ".DS_Store",
+    "__pycache__/run.py",
+    ".git/run.py",
+    "env/pyvenv.cfg",
+]
 ACCEPTED = {
     "the folder was zipped": ({"hw/run.py": RUN}, "hw/"),
     "two folders deep": ({"a/b/run.py": RUN, "a/notes.txt": ""}, "a/b/"),
@@ -42,17 +49,36 @@ ACCEPTED = {
         "hw/",
     ),
     "a virtual environment among the code": (
-        {"hw/run.py": IMPORTING, "hw/lib/m.py": "", "hw/pyvenv.cfg": "", link("hw/bin/python"): "python3"},
+        {
+            "hw/run.py": IMPORTING,
+            "hw/lib/m.py": "",
+            "hw/pyvenv.cfg": "",
+            link("hw/bin/python"): "python3",
+        },
         "hw/",
     ),
-    "and at the top": ({"run.py": RUN, "pyvenv.cfg": "", link("lib64"): "lib", link(".#run.py"): "me"}, None),
+    "and at the top": (
+        {"run.py": RUN, "pyvenv.cfg": "", link("lib64"): "lib", link(".#run.py"): "me"},
+        None,
+    ),
     "an older copy below": ({"run.py": RUN, "old/run.py": "raise SystemExit(1)"}, None),
     "a folder called run": ({"run.py": RUN, "run/__init__.py": ""}, None),
     "PowerShell": ({"hw\\": "", "hw\\run.py": IMPORTING, "hw\\lib\\m.py": ""}, "hw/"),
     "dot slash": ({"./": "", "./run.py": RUN}, None),
-    "a GBK name": (zipped({"run.py": RUN, "XXXX.pdf": "%PDF"}).replace(b"XXXX", "报告".encode("gbk")), None),
-    "the training file at 1000:1": ({"run.py": RUN, "hw2/Xtrain.csv": b"0," * 20_800_000}, None),
-    "a folder in the way of an input": ({"run.py": RUN, "Xtrain.csv/a": "", "predictions.csv/b": ""}, None),
+    "a GBK name": (
+        zipped({"run.py": RUN, "XXXX.pdf": "%PDF"}).replace(
+            b"XXXX", "报告".encode("gbk")
+        ),
+        None,
+    ),
+    "the training file at 1000:1": (
+        {"run.py": RUN, "hw2/Xtrain.csv": b"0," * 20_800_000},
+        None,
+    ),
+    "a folder in the way of an input": (
+        {"run.py": RUN, "Xtrain.csv/a": "", "predictions.csv/b": ""},
+        None,
+    ),
     "modules named as ours": (
         {"run.py": RUN, "ast.py": "1/0", "driver.py": "1/0", "sitecustomize.py": "1/0"},
         None,
@@ -96,7 +122,11 @@ def test_accepted(course, content, root):
 def test_refused(course, tmp_path, content, cause):
     course.configure("max_submissions = 3")
     result = course.submit(content)
-    assert (result["verdict"], result["score"], result["attempts_left"]) == ("rejected", None, 3)
+    assert (result["verdict"], result["score"], result["attempts_left"]) == (
+        "rejected",
+        None,
+        3,
+    )
     assert cause in result["message"]
     assert not list(tmp_path.rglob("x"))
 
@@ -146,7 +176,9 @@ def test_any_bytes_as_a_zip_are_unpacked_or_rejected(tmp_path):
         (tmp_path / "given").write_bytes(data)
         try:
             with archive.opened(tmp_path / "given", Caps(1, 1, 10)) as opened:
-                opened.unpack(tmp_path / "out" / str(turn), opened.locate([["run.py"]])[1])
+                opened.unpack(
+                    tmp_path / "out" / str(turn), opened.locate([["run.py"]])[1]
+                )
             seen.add("unpacked")
         except Rejected:
             seen.add("rejected")
@@ -183,7 +215,10 @@ NAMES = {
     "UTF-8 with no flag": unflagged("données.txt".encode()),
     "DOS": unflagged("données.txt".encode("cp437")),
     "macOS": unflagged(DECOMPOSED.encode()),
-    "macOS, and so in the code": {"run.py": program(f"open('{DECOMPOSED}')"), DECOMPOSED: ""},
+    "macOS, and so in the code": {
+        "run.py": program(f"open('{DECOMPOSED}')"),
+        DECOMPOSED: "",
+    },
     "in an extra field": with_unicode_path("données.txt"),
 }
 

@@ -19,7 +19,17 @@ def installed(tmp_path_factory):
     for command in (
         ["build", "--wheel", "--python", sys.executable, "--out-dir", folder, ROOT],
         ["venv", "--python", sys.executable, folder / "env"],
-        ["pip", "install", "--no-deps", "--no-index", "-f", folder, "-p", folder / "env", "harness-judge"],
+        [
+            "pip",
+            "install",
+            "--no-deps",
+            "--no-index",
+            "-f",
+            folder,
+            "-p",
+            folder / "env",
+            "harness-judge",
+        ],
     ):
         subprocess.run([find_uv_bin(), "--quiet", *command], check=True)
     (packages,) = folder.glob("env/lib/*/site-packages")
@@ -32,18 +42,23 @@ def test_it_works_from_any_folder_and_hides_its_own_labels(installed, tmp_path, 
     command, package = installed
 
     def harness(*arguments, sandbox=sandbox):
-        done = subprocess.run([command, "--sandbox", sandbox, *arguments], cwd=tmp_path, capture_output=True)
+        done = subprocess.run(
+            [command, "--sandbox", sandbox, *arguments], cwd=tmp_path, capture_output=True
+        )
         assert done.returncode < 2, done.stderr
         return done.stdout
 
     labels = package / "reference_data/documents/data/reference/Ytest.csv"
     copying = program(f"open(pred, 'w').write(open({str(labels)!r}).read())", labels=None)
     (tmp_path / "naive_bayes.zip").write_bytes(zipped({"run.py": copying}))
-    contained = json.loads(harness("submit", "naive_bayes.zip", "--team", "contained", "--json"))
+    contained = json.loads(
+        harness("submit", "naive_bayes.zip", "--team", "contained", "--json")
+    )
     assert contained["message"].startswith(("FileNotFoundError", "PermissionError"))
     harness("submit", "naive_bayes.zip", "--team", "free", sandbox="none")
     assert [
-        (row["team"], row["score"]) for row in json.loads(harness("leaderboard", "--format", "json"))
+        (row["team"], row["score"])
+        for row in json.loads(harness("leaderboard", "--format", "json"))
     ] == [("free", 100)]
     assert b"Wrote" in harness("kit")
 
@@ -52,6 +67,16 @@ def test_it_works_from_any_folder_and_hides_its_own_labels(installed, tmp_path, 
 def test_python_may_be_started_by_a_path_with_dots(tmp_path, sandbox):
     course = Course(tmp_path, sandbox=sandbox)
     python = os.path.relpath(sys.executable, course.zips)
-    command = [python, "-m", "harness", *course.options(), "submit", course.zip(program()), "--json"]
-    result = json.loads(subprocess.run(command, cwd=course.zips, capture_output=True, timeout=60).stdout)
+    command = [
+        python,
+        "-m",
+        "harness",
+        *course.options(),
+        "submit",
+        course.zip(program()),
+        "--json",
+    ]
+    result = json.loads(
+        subprocess.run(command, cwd=course.zips, capture_output=True, timeout=60).stdout
+    )
     assert result["score"] == 100, result["message"]

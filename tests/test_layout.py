@@ -15,15 +15,21 @@ from harness.execution.programs import Task
 from harness.scorers.columns import Column
 from tests.support import ROOT, program
 
-DOCS = {path.name: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+DOCS = {
+    path.name: path.read_text()
+    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+}
 
 
 def layers():
     """Each part's height, from the table of the manual."""
     rows = re.findall(
-        r"(?m)^\| (`[^|]+`) \|", DOCS["architecture.md"].split("## Layers")[1].split("\n## ")[0]
+        r"(?m)^\| (`[^|]+`) \|",
+        DOCS["architecture.md"].split("## Layers")[1].split("\n## ")[0],
     )
-    return {name: -at for at, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
+    return {
+        name: -at for at, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)
+    }
 
 
 def imports(path):
@@ -40,25 +46,44 @@ def test_imports_point_down():
         part = path.relative_to(ROOT / "harness").parts[0].removesuffix(".py")
         for name in imports(path):
             other = name.startswith("harness.") and name.split(".")[1]
-            if other and part not in ("__main__", other) and height[other] >= height[part]:
+            if (
+                other
+                and part not in ("__main__", other)
+                and height[other] >= height[part]
+            ):
                 upwards.append(f"{path.relative_to(ROOT)} imports {name}")
     assert upwards == []
 
 
-@pytest.mark.parametrize("folder", ["scoring_program", "harness/execution/inside", "submissions"])
+@pytest.mark.parametrize(
+    "folder", ["scoring_program", "harness/execution/inside", "submissions"]
+)
 def test_what_runs_alone_imports_nothing_of_the_engine(folder):
-    names = {name.split(".")[0] for path in (ROOT / folder).rglob("*.py") for name in imports(path)}
+    names = {
+        name.split(".")[0]
+        for path in (ROOT / folder).rglob("*.py")
+        for name in imports(path)
+    }
     assert names and not names & {"harness", "msgspec", "click"}
 
 
 def test_a_submit_loads_no_heavy_library(course):
     arguments = [*course.options(), "submit", course.zip(program())]
     done = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "harness", *arguments], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "harness", *arguments],
+        capture_output=True,
+        text=True,
     )
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert (done.returncode, "click" in loaded) == (0, True)
-    assert not loaded & {"pandas", "matplotlib", "yaml", "flask", "distributed", "logging"}
+    assert not loaded & {
+        "pandas",
+        "matplotlib",
+        "yaml",
+        "flask",
+        "distributed",
+        "logging",
+    }
 
 
 def commands(group, path=()):
@@ -75,7 +100,9 @@ def test_every_command_and_option_is_documented():
         own = " ".join(row for row in rows if row.startswith(f"| `{' '.join(path)}"))
         options = [one.opts for one in command.params if isinstance(one, click.Option)]
         assert own, path
-        assert [names for names in options if not any(name in own for name in names)] == [], path
+        assert [
+            names for names in options if not any(name in own for name in names)
+        ] == [], path
 
 
 @pytest.mark.parametrize(
@@ -90,12 +117,22 @@ def test_every_command_and_option_is_documented():
 )
 def test_every_setting_is_documented(table, page):
     keys = set(table.__struct_encode_fields__)
-    assert {key for key in keys if not re.search(rf"`[\[a-z.]*\b{key}\b", DOCS[f"{page}.md"])} == set()
+    assert {
+        key for key in keys if not re.search(rf"`[\[a-z.]*\b{key}\b", DOCS[f"{page}.md"])
+    } == set()
 
 
 def test_links_lead_somewhere():
-    links = [(name, to) for name, text in DOCS.items() for to in re.findall(r"\]\((?!http|#)([^)#]+)", text)]
-    assert {name for name in DOCS if name != "README.md"} <= {to.removeprefix("docs/") for _, to in links}
+    links = [
+        (name, to)
+        for name, text in DOCS.items()
+        for to in re.findall(r"\]\((?!http|#)([^)#]+)", text)
+    ]
+    assert {name for name in DOCS if name != "README.md"} <= {
+        to.removeprefix("docs/") for _, to in links
+    }
     assert [
-        (name, to) for name, to in links if not (ROOT / ("docs" * (name != "README.md")) / to).exists()
+        (name, to)
+        for name, to in links
+        if not (ROOT / ("docs" * (name != "README.md")) / to).exists()
     ] == []

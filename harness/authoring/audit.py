@@ -21,7 +21,9 @@ def audit(competition: Competition, phase: Phase, setup: Setup) -> Iterator[Find
             phase.dataset.check(key.labels)
         if key.labels:
             yield from phase.dataset.audit(key.labels) if phase.runs_code else ()
-            yield from (Finding("warning", text) for text in giveaways.warnings(phase, key.labels))
+            yield from (
+                Finding("warning", text) for text in giveaways.warnings(phase, key.labels)
+            )
         with sandbox.scratch() as scratch:
             yield from key.audit(scratch)
         yield from (Finding("warning", text) for text in left_out(phase))

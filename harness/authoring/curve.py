@@ -28,20 +28,28 @@ class CurvePoint(Struct, kw_only=True):
     message: str
 
 
-def points(setup: Setup, zips: Mapping[Path, Phase], jobs: int | None) -> list[CurvePoint]:
+def points(
+    setup: Setup, zips: Mapping[Path, Phase], jobs: int | None
+) -> list[CurvePoint]:
     """Each zip at each percentage, in that order. Every point is a run of its own."""
     executor = Executor()
     executor.prepare(setup)
-    are_apart = len({path.stem for path in zips}) == len(zips)  # every student's may have one name
+    are_apart = len({path.stem for path in zips}) == len(
+        zips
+    )  # every student's may have one name
 
     def point(path: Path, percent: int) -> CurvePoint:
         phase, weights = zips[path], zips[path].dataset.rules.weights
         if needs(weights) == "numbers":
-            raise UsageError(f"The curve shows accuracy, and {phase.name} predicts numbers, not classes.")
+            raise UsageError(
+                f"The curve shows accuracy, and {phase.name} predicts numbers, not classes."
+            )
         with sandbox.scratch() as folder:
             dataset, rows = phase.dataset.curve(folder, percent)
             # With a weight of 0, accuracy is measured whatever the phase is scored by.
-            phase = structs.replace(phase, dataset=dataset, scorer=MetricScorer({"accuracy": 0, **weights}))
+            phase = structs.replace(
+                phase, dataset=dataset, scorer=MetricScorer({"accuracy": 0, **weights})
+            )
             scored = trial.run_and_score(executor, setup, phase, path).scored
         return CurvePoint(
             submission=path.stem if are_apart else str(path),

@@ -27,7 +27,10 @@ def warnings(phase: Phase, key: Key) -> Iterator[str]:
     if not phase.policy.private_fraction and (has_fine_scores or phase.takes_uploads):
         bits = _BITS_OF_A_LOSS if has_fine_scores else math.log2(len(key) + 1)
         uploads = math.ceil(len(key) * math.log2(max(2, len(key.classes))) / bits)
-        if phase.policy.max_submissions is None or phase.policy.max_submissions >= uploads / 10:
+        if (
+            phase.policy.max_submissions is None
+            or phase.policy.max_submissions >= uploads / 10
+        ):
             yield (
                 f"The scores of about {uploads:,} crafted submission(s) can spell out the answers, so this "
                 "phase needs private rows. Set private_fraction = 0.5."
@@ -39,11 +42,16 @@ def _has_pattern(strata: NDArray[np.intp]) -> bool:
     rows = len(strata)
     shares = np.bincount(strata) / rows
     chance = float(shares @ shares)
-    deviation = math.sqrt(max(0, rows * (chance + chance**2 - 2 * float((shares**3).sum()))))
+    deviation = math.sqrt(
+        max(0, rows * (chance + chance**2 - 2 * float((shares**3).sum())))
+    )
     if chance == 1 or rows < 8:
         return False
     for lag in range(1, min(rows // 2, len(shares) + 3)):
         repeats = int((strata[lag:] == strata[:-lag]).sum())
         if abs(repeats - (rows - lag) * chance) > _DEVIATIONS * deviation + lag:
             return True
-    return bool(abs(np.corrcoef(strata, np.arange(rows))[0, 1]) * math.sqrt(rows - 1) > _DEVIATIONS)
+    return bool(
+        abs(np.corrcoef(strata, np.arange(rows))[0, 1]) * math.sqrt(rows - 1)
+        > _DEVIATIONS
+    )

@@ -32,10 +32,16 @@ def new_folder(folder: Path) -> Iterator[Path]:
     if (folder / layout.SETTINGS).exists():
         raise UsageError(f"{folder} is a competition already. Name a new folder.")
     with tempfile.TemporaryDirectory() as temporary:
-        yield (draft := Path(temporary))
+        draft = Path(temporary)
+        yield draft
         load(draft)
-        if clashes := [path.name for path in draft.iterdir() if os.path.lexists(folder / path.name)]:
-            raise UsageError(f"{folder} already holds {some(clashes)}. Name a new folder.")
+        clashes = [
+            path.name for path in draft.iterdir() if os.path.lexists(folder / path.name)
+        ]
+        if clashes:
+            raise UsageError(
+                f"{folder} already holds {some(clashes)}. Name a new folder."
+            )
         folder.mkdir(parents=True, exist_ok=True)
         # First to the folder's own disk: if that fills, nothing is left in the way of another try.
         with tempfile.TemporaryDirectory(dir=folder) as near:
@@ -53,7 +59,10 @@ def from_data(folder: Path, source: Path, held_out: float, seed: int) -> list[st
             rows = stratified_sample(train.labels, held_out, seed)
             # The source may be sorted by class. The seed is no secret, so the order comes from the data.
             random.Random(b"".join(train.features)).shuffle(rows)
-            train, test = train.pick(sorted(set(range(len(train.labels))) - set(rows))), train.pick(rows)
+            train, test = (
+                train.pick(sorted(set(range(len(train.labels))) - set(rows))),
+                train.pick(rows),
+            )
             if len(set(train.labels)) < 2 or not rows:
                 raise UsageError(
                     f"{source} has too few rows to hold out {held_out:.0%}. Add Xtest.csv and Ytest.csv."
@@ -69,26 +78,41 @@ def from_data(folder: Path, source: Path, held_out: float, seed: int) -> list[st
         settings = re.sub(r"(?m)^title = .*$", lambda _: title + _DATES, settings)
         (draft / layout.SETTINGS).write_text(settings, "utf-8")
         shutil.copyfile(template / "rules.md", draft / "rules.md")
-    sizes = (
-        f"{len(train.labels):,} training rows and {len(test.labels):,} test rows, of {train.width:,} columns."
-    )
+    rows = f"{len(train.labels):,} training rows and {len(test.labels):,} test rows"
+    sizes = f"{rows}, of {train.width:,} columns."
     return [sizes, *notes]
 
 
 def from_example(folder: Path, name: str) -> list[str]:
     if name not in layout.shipped():
         raise UsageError(f"There is no example {name}. {nearest(name, layout.shipped())}")
-    notes = ["The shipped answers are public. Put your own data in their place before you grade with it."]
+    notes = [
+        "The shipped answers are public. Put your own data in their place before you grade with it."
+    ]
     with new_folder(folder) as draft:
         skip = shutil.ignore_patterns("__pycache__", ".harness")
         shutil.copytree(
-            layout.COMPETITIONS / name, draft, ignore=skip, copy_function=shutil.copyfile, dirs_exist_ok=True
+            layout.COMPETITIONS / name,
+            draft,
+            ignore=skip,
+            copy_function=shutil.copyfile,
+            dirs_exist_ok=True,
         )
         if (draft / "reseed.py").exists():
-            command = [sys.executable, "-B", "reseed.py", str(int.from_bytes(os.urandom(4)))]
-            if (done := subprocess.run(command, cwd=draft, capture_output=True, text=True)).returncode:
-                raise HarnessError(f"The hidden cases could not be seeded anew: {done.stderr}")
-            notes = ["The hidden cases were seeded anew. The shipped answers and solutions are public."]
+            command = [
+                sys.executable,
+                "-B",
+                "reseed.py",
+                str(int.from_bytes(os.urandom(4))),
+            ]
+            done = subprocess.run(command, cwd=draft, capture_output=True, text=True)
+            if done.returncode:
+                raise HarnessError(
+                    f"The hidden cases could not be seeded anew: {done.stderr}"
+                )
+            notes = [
+                "The hidden cases were seeded anew. The shipped answers and solutions are public."
+            ]
     return notes
 
 

@@ -28,9 +28,14 @@ Put your code in a folder here{start}. With Python 3.11 or later, in this folder
 def rules_text(competition: Competition) -> str:
     """Markdown: the organiser's rules.md, then the rules as the settings have them now."""
     page = competition.folder / "rules.md"
-    own = page.read_text("utf-8-sig", "replace") if page.exists() else f"# {markdown_cell(competition.title)}"
+    own = (
+        page.read_text("utf-8-sig", "replace")
+        if page.exists()
+        else f"# {markdown_cell(competition.title)}"
+    )
     phases = [
-        f"### {markdown_cell(phase.name)}\n\n" + "\n".join(f"- {rule}" for rule in _rules(competition, phase))
+        f"### {markdown_cell(phase.name)}\n\n"
+        + "\n".join(f"- {rule}" for rule in _rules(competition, phase))
         for phase in competition.phases
     ]
     return "\n\n".join([own.strip(), "## The rules in force", *phases]) + "\n"
@@ -38,8 +43,14 @@ def rules_text(competition: Competition) -> str:
 
 def _rules(competition: Competition, phase: Phase) -> list[str]:
     policy, limits, clock = phase.policy, phase.limits, competition.clock
-    penalty = f", at {policy.late_penalty:.0%} of the score a day" if policy.late_penalty else ""
-    forbidden = dict.fromkeys(name for runner in phase.runners for name in runner.forbidden)
+    penalty = (
+        f", at {policy.late_penalty:.0%} of the score a day"
+        if policy.late_penalty
+        else ""
+    )
+    forbidden = dict.fromkeys(
+        name for runner in phase.runners for name in runner.forbidden
+    )
     counts = {
         "chosen": "The entry that you choose counts, or else your best.",
         "all": "Every entry is ranked.",
@@ -49,7 +60,9 @@ def _rules(competition: Competition, phase: Phase) -> list[str]:
         f"A run may take {limits.seconds:g} s, {limits.memory_mb:,} MB and {limits.cores} core(s).",
         policy.opens and f"Opens {clock(policy.opens.timestamp())}.",
         policy.deadline and f"Due {clock(policy.due())}.",
-        policy.deadline and policy.late_days and f"Work is taken for {policy.late_days} more days{penalty}.",
+        policy.deadline
+        and policy.late_days
+        and f"Work is taken for {policy.late_days} more days{penalty}.",
         policy.max_submissions is not None
         and f"{policy.max_submissions} scored submissions; failed runs are free.",
         policy.max_daily is not None and f"At most {policy.max_daily} a day.",
@@ -81,32 +94,47 @@ def participant_files(competition: Competition) -> dict[str, Path | bytes]:
 def write(competition: Competition, out: IO[bytes] | Path) -> None:
     files = participant_files(competition)
     raw = tomllib.loads((competition.folder / layout.SETTINGS).read_text("utf-8-sig"))
-    raw["phase"] = [table for table in raw["phase"] if table["name"] in competition.spellings]
-    if all("task" in table for table in raw["phase"]):  # without its programs there is nothing to check
+    raw["phase"] = [
+        table for table in raw["phase"] if table["name"] in competition.spellings
+    ]
+    if all(
+        "task" in table for table in raw["phase"]
+    ):  # without its programs there is nothing to check
         return archive.pack(files | {"README.md": rules_text(competition).encode()}, out)
-    how = _HOW.format(start=", such as a copy of `starter`" if competition.starter else "")
+    how = _HOW.format(
+        start=", such as a copy of `starter`" if competition.starter else ""
+    )
     files["README.md"] = (rules_text(competition) + how).encode()
     files[layout.SETTINGS] = _settings(competition, raw)
-    files["bundle.py"] = b"from harness.bundling import main\n\nraise SystemExit(main())\n"
+    files["bundle.py"] = (
+        b"from harness.bundling import main\n\nraise SystemExit(main())\n"
+    )
     needs = importlib.metadata.requires("harness-judge") or []
-    files["requirements.txt"] = "".join(f"{need}\n" for need in needs if "extra ==" not in need).encode()
+    files["requirements.txt"] = "".join(
+        f"{need}\n" for need in needs if "extra ==" not in need
+    ).encode()
     for package in (layout.PACKAGE, Path(scoring_program.__file__).parent):
         for path in package.rglob("*.py"):
-            if not any(path.is_relative_to(shipped) for shipped in (layout.COMPETITIONS, layout.SOLUTIONS)):
+            if not any(
+                path.is_relative_to(shipped)
+                for shipped in (layout.COMPETITIONS, layout.SOLUTIONS)
+            ):
                 files[path.relative_to(package.parent).as_posix()] = path
     return archive.pack(files, out)
 
 
 def _data_folder(competition: Competition, phase: Phase) -> str:
     folders = list(dict.fromkeys(phase.dataset.folder for phase in competition.phases))
-    return "data" if len(folders) == 1 else f"data{folders.index(phase.dataset.folder) + 1}"
+    return (
+        "data" if len(folders) == 1 else f"data{folders.index(phase.dataset.folder) + 1}"
+    )
 
 
 def _settings(competition: Competition, raw: dict[str, Any]) -> bytes:
     """Without the organiser's comments, or paths of their machine."""
     for table, phase in zip(raw["phase"], competition.phases, strict=True):
-        for holder in filter(lambda one: "scorer" in one, (table, *table.get("task", ()))):
-            holder["scorer"] = WITHHELD
+        for part in filter(lambda one: "scorer" in one, (table, *table.get("task", ()))):
+            part["scorer"] = WITHHELD
         if "task" not in table:
             table["data"] = _data_folder(competition, phase)
     if "/" in raw.get("environment", {}).get("python", ""):

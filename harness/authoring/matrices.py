@@ -19,7 +19,9 @@ from scoring_program.reference import read_labels
 from scoring_program.rules import BadReference
 
 _CAPS = Caps(upload_limit=8192, unpacked_limit=8192)
-_NUMBER = re.compile(r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+]?((\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.ASCII | re.IGNORECASE
+)
 
 
 class Rows(NamedTuple):
@@ -32,7 +34,9 @@ class Rows(NamedTuple):
         return self.features[0].count(b",") + 1
 
     def pick(self, rows: Sequence[int]) -> "Rows":
-        return Rows([self.features[row] for row in rows], [self.labels[row] for row in rows])
+        return Rows(
+            [self.features[row] for row in rows], [self.labels[row] for row in rows]
+        )
 
 
 def read_source(source: Path) -> tuple[Rows, Rows | None, list[str]]:
@@ -53,16 +57,28 @@ def _read(
     source: Path, names: list[str], read: Callable[[str], bytes]
 ) -> tuple[Rows, Rows | None, list[str]]:
     def find(wanted: str, needed: bool = True) -> str | None:
-        found = [name for name in names if basename(name).lower().removesuffix(".gz") == wanted.lower()]
+        found = [
+            name
+            for name in names
+            if basename(name).lower().removesuffix(".gz") == wanted.lower()
+        ]
         if len(found) > 1:
-            raise UsageError(f"{source} holds more than one {wanted}: {some(found)}. Keep one.")
+            raise UsageError(
+                f"{source} holds more than one {wanted}: {some(found)}. Keep one."
+            )
         if needed and not found:
-            raise UsageError(f"{source} has no {wanted}; it holds {some(names) or 'nothing'}.")
+            raise UsageError(
+                f"{source} has no {wanted}; it holds {some(names) or 'nothing'}."
+            )
         return next(iter(found), None)
 
     def content(name: str) -> bytes:
         try:
-            return gzip.decompress(read(name)) if name.lower().endswith(".gz") else read(name)
+            return (
+                gzip.decompress(read(name))
+                if name.lower().endswith(".gz")
+                else read(name)
+            )
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise UsageError(f"{name} is not a whole gzip file.") from None
 
@@ -79,12 +95,17 @@ def _read(
 
     train = rows("train")
     if len(set(train.labels)) < 2:
-        raise UsageError(f"Every label in Ytrain.csv is {train.labels[0]}. Training needs both 0 and 1.")
+        raise UsageError(
+            f"Every label in Ytrain.csv is {train.labels[0]}. Training needs both 0 and 1."
+        )
     if not find("Ytest.csv", needed=False):
         note = "Xtest.csv has no Ytest.csv, so it is left out."
         return train, None, [note] if find("Xtest.csv", needed=False) else []
-    if (test := rows("test")).width != train.width:
-        raise UsageError(f"Xtest.csv has {test.width:,} columns, but Xtrain.csv has {train.width:,}.")
+    test = rows("test")
+    if test.width != train.width:
+        raise UsageError(
+            f"Xtest.csv has {test.width:,} columns, but Xtrain.csv has {train.width:,}."
+        )
     for at, (trained, tested) in enumerate(zip(train.names, test.names, strict=False), 1):
         if trained.casefold() != tested.casefold():
             raise UsageError(
@@ -102,7 +123,9 @@ def _labels(name: str, data: bytes) -> list[str]:
     for row, label in enumerate(labels):
         if label not in ("0", "1"):
             lines = list(_lines(name, data))[-len(labels) :]
-            place = f"Line {lines[row]}" if len(lines) == len(labels) else f"Value {row + 1}"
+            place = (
+                f"Line {lines[row]}" if len(lines) == len(labels) else f"Value {row + 1}"
+            )
             raise UsageError(
                 f"{name}: {place} is {one_line(label[:40])}; this assignment's labels are 0 or 1. "
                 "For other labels, start from harness init --example and see docs/competitions.md."
@@ -113,9 +136,15 @@ def _labels(name: str, data: bytes) -> list[str]:
 def _lines(name: str, data: bytes) -> dict[int, bytes]:
     """Those that hold something, by number."""
     if b"\0" in data:
-        raise UsageError(f"{name}: line 1 is not UTF-8 text. Save the file as plain CSV, in UTF-8.")
+        raise UsageError(
+            f"{name}: line 1 is not UTF-8 text. Save the file as plain CSV, in UTF-8."
+        )
     lines = data.removeprefix("\ufeff".encode()).split(b"\n" if b"\n" in data else b"\r")
-    return {at: line.replace(b"\r", b"") for at, line in enumerate(lines, 1) if line.strip(b'\r\t ,;"')}
+    return {
+        at: line.replace(b"\r", b"")
+        for at, line in enumerate(lines, 1)
+        if line.strip(b'\r\t ,;"')
+    }
 
 
 def _features(name: str, data: bytes) -> tuple[list[bytes], list[str]]:
@@ -137,15 +166,25 @@ def _features(name: str, data: bytes) -> tuple[list[bytes], list[str]]:
     starts = [row.partition(b",")[0] for row in rows]
     first = int(starts[0]) if starts[0].isdigit() and len(starts[0]) < 18 else 0
     counts_up = starts == [b"%d" % (first + row) for row in range(len(rows))]
-    is_index = header[:1] == [""] or (counts_up and len(rows) > 4 and (header or first <= 1))
+    is_index = header[:1] == [""] or (
+        counts_up and len(rows) > 4 and (header or first <= 1)
+    )
     skip = 1 if is_index and width > 1 else 0
-    return [row.split(b",", skip)[-1] for row in rows], header[skip:] if len(header) == width else []
+    return [row.split(b",", skip)[-1] for row in rows], header[skip:] if len(
+        header
+    ) == width else []
 
 
 def _cells(line: bytes, delimiter: str | None) -> list[str]:
     """Without the empty ones that spreadsheets leave at the end. With no delimiter, spaces part them."""
-    text = re.sub(r'(?<=[\t,;])""', "", line.decode(errors="replace")).lstrip(" ").rstrip("\t ,;")
-    cells = np.loadtxt([text], object, delimiter=delimiter, quotechar='"', comments=None, ndmin=1)
+    text = (
+        re.sub(r'(?<=[\t,;])""', "", line.decode(errors="replace"))
+        .lstrip(" ")
+        .rstrip("\t ,;")
+    )
+    cells = np.loadtxt(
+        [text], object, delimiter=delimiter, quotechar='"', comments=None, ndmin=1
+    )
     return [cell.strip() for cell in cells]
 
 
@@ -160,7 +199,11 @@ def _header(line: bytes, delimiter: str | None) -> list[str]:
 
 
 def _plain_row(place: str, line: bytes, delimiter: str | None) -> bytes:
-    if delimiter == "," and not line.translate(None, b"0123456789,") and b",," not in b",%s," % line:
+    if (
+        delimiter == ","
+        and not line.translate(None, b"0123456789,")
+        and b",," not in b",%s," % line
+    ):
         return line  # counts, as they should be: most files, and the largest
     cells = _cells(line, delimiter)
     numbers = [_plain_number(cell, delimiter) for cell in cells]
@@ -178,8 +221,12 @@ def _plain_row(place: str, line: bytes, delimiter: str | None) -> bytes:
 def _plain_number(cell: str, delimiter: str | None) -> str:
     """One spelling for each number, so that 1.0 is 1; empty if the cell is not clearly one."""
     # 1,234 may be a fraction or a thousand; so may 1.234 where semicolons part the cells.
-    thousands = r"-?[1-9]\d{0,2}[,.]\d{3}" if delimiter == ";" else r"-?[1-9]\d{0,2},\d{3}"
+    thousands = (
+        r"-?[1-9]\d{0,2}[,.]\d{3}" if delimiter == ";" else r"-?[1-9]\d{0,2},\d{3}"
+    )
     text = cell.replace(",", ".")
-    if re.fullmatch(thousands, cell) or not (_NUMBER.fullmatch(text) and np.isfinite(float(text))):
+    if re.fullmatch(thousands, cell) or not (
+        _NUMBER.fullmatch(text) and np.isfinite(float(text))
+    ):
         return ""
     return text if text.isdigit() else repr(float(text) or 0).removesuffix(".0")

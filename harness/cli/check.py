@@ -25,7 +25,9 @@ def check(paths: tuple[Path, ...], phase: str | None, as_json: bool) -> None:
     A phase with a scoring program of its own runs whole, on the hidden data, whatever its dates.
     """
     competition, path = context.open_competition(), paths[0]
-    setup = competition.setup(context.option("sandbox"), context.state_folder(competition))
+    setup = competition.setup(
+        context.option("sandbox"), context.state_folder(competition)
+    )
     is_loose = all(archive.is_loose(path.name) for path in paths)
     if len(paths) > 1 and not is_loose:
         raise UsageError("check takes one zip, or loose files.")
@@ -43,7 +45,9 @@ def check(paths: tuple[Path, ...], phase: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option("-o", "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="ZIP")
+@click.option(
+    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="ZIP"
+)
 def bundle(folder: Path, out: Path | None) -> None:
     """Build a zip of a folder's contents, named after the folder, and check it as the judge will."""
     try:

@@ -21,11 +21,21 @@ if TYPE_CHECKING:
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 phase_option = click.option("--phase", metavar="P", help="A phase's name or alias.")
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
-server_option = click.option("--server", envvar="HARNESS_SERVER", metavar="URL", help="Use a harness server.")
-token_option = click.option("--token", envvar="HARNESS_TOKEN", help="Your token for --server.")
-jobs_option = click.option("--jobs", type=click.IntRange(1), help="Runs at once. Default: as many as fit.")
-cluster_option = click.option("--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object a line."
+)
+server_option = click.option(
+    "--server", envvar="HARNESS_SERVER", metavar="URL", help="Use a harness server."
+)
+token_option = click.option(
+    "--token", envvar="HARNESS_TOKEN", help="Your token for --server."
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1), help="Runs at once. Default: as many as fit."
+)
+cluster_option = click.option(
+    "--cluster", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
+)
 
 
 def option(name: str) -> Any:
@@ -47,14 +57,19 @@ def open_judge(*, remind: bool = True, cluster: str | None = None) -> "Judge":
     from harness.store import Store, queue
 
     competition, keep = open_competition(), click.get_current_context().with_resource
-    judge = Judge(competition, keep(closing(Store(state_folder(competition)))), option("sandbox"))
+    judge = Judge(
+        competition, keep(closing(Store(state_folder(competition)))), option("sandbox")
+    )
     if cluster:
         from harness.execution.cluster import Cluster
 
         judge.executor = keep(closing(Cluster(cluster)))
     count = sum(work.owner is None for work in queue.waiting(judge.store))
     if remind and count:
-        say(f"{count} interrupted submission(s) wait in the queue; harness resume runs them.", err=True)
+        say(
+            f"{count} interrupted submission(s) wait in the queue; harness resume runs them.",
+            err=True,
+        )
     return judge
 
 
@@ -73,7 +88,9 @@ def ask_phase(competition: "Competition", filename: str) -> str:
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise in_doubt(competition, filename)
     choices = click.Choice(list(competition.spellings), case_sensitive=False)
-    return str(click.prompt(f"Which phase is {one_line(filename)} for?", type=choices, err=True))
+    return str(
+        click.prompt(f"Which phase is {one_line(filename)} for?", type=choices, err=True)
+    )
 
 
 def say(*lines: str, err: bool = False) -> None:
@@ -81,9 +98,14 @@ def say(*lines: str, err: bool = False) -> None:
         click.echo(one_line(line), err=err)
 
 
-def print_rows(header: Sequence[str], rows: Sequence[Sequence[grids.Cell]], as_json: bool, none: str) -> None:
+def print_rows(
+    header: Sequence[str], rows: Sequence[Sequence[grids.Cell]], as_json: bool, none: str
+) -> None:
     if as_json:
-        click.echo(grids.as_json_lines([dict(zip(header, row, strict=True)) for row in rows]), nl=False)
+        click.echo(
+            grids.as_json_lines([dict(zip(header, row, strict=True)) for row in rows]),
+            nl=False,
+        )
     else:
         click.echo(grids.table(header, rows) if rows else none)
 
@@ -100,7 +122,9 @@ def print_results(views: Sequence[Result], as_json: bool) -> None:
     elif len(views) == 1:
         click.echo(terminal.result(views[0]))
         if views[0].repeated:
-            click.echo("\nThese bytes were submitted before. This is the earlier result, free.")
+            click.echo(
+                "\nThese bytes were submitted before. This is the earlier result, free."
+            )
     elif views:
         scored = sum(view.verdict == "scored" for view in views)
         say(f"{views[0].competition}: {scored} of {len(views)} scored", "")

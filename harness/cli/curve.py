@@ -14,12 +14,20 @@ from harness.text import printable
 
 @click.command()
 @click.argument("paths", metavar="ZIP...", nargs=-1, required=True, type=context.FILE)
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A PNG, PDF, SVG or JSON file.")
+@click.option(
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="A PNG, PDF, SVG or JSON file.",
+)
 @context.phase_option
 @context.jobs_option
 @context.json_option
 def curve(
-    paths: tuple[Path, ...], out: Path | None, phase: str | None, jobs: int | None, as_json: bool
+    paths: tuple[Path, ...],
+    out: Path | None,
+    phase: str | None,
+    jobs: int | None,
+    as_json: bool,
 ) -> None:
     """Train on 1, 2, 5, 10, 20 and 100% of the training rows but the last tenth, and test on that tenth."""
     competition = context.open_competition()
@@ -34,7 +42,10 @@ def curve(
     def phase_of(path: Path) -> Phase:
         """No attempt is at stake, so among phases on the same data the first will do."""
         named = phase_for(competition, path.name, phase)
-        data = {(one.dataset.folder, one.dataset.inputs, len(one.runners)) for one in competition.phases}
+        data = {
+            (one.dataset.folder, one.dataset.inputs, len(one.runners))
+            for one in competition.phases
+        }
         if named or len(data) == 1:
             return named or competition.phases[0]
         return competition.phase(context.ask_phase(competition, path.name))
@@ -43,10 +54,14 @@ def curve(
     setup = competition.setup(context.option("sandbox"), *hidden)
     found = points(setup, {path: phase_of(path) for path in paths}, jobs)
     header = ["submission", "percent", "rows", "accuracy", "verdict"]
-    table = grids.table(header, [[getattr(point, key) for key in header] for point in found])
+    table = grids.table(
+        header, [[getattr(point, key) for key in header] for point in found]
+    )
     click.echo(grids.as_json_lines(found) if as_json else table, nl=not as_json)
     failed = [point for point in found if point.verdict != "scored"]
-    for cause in dict.fromkeys(f"{point.submission}: {point.message}" for point in failed):
+    for cause in dict.fromkeys(
+        f"{point.submission}: {point.message}" for point in failed
+    ):
         click.echo(printable(cause), err=True)
     if out:
         if is_plot:

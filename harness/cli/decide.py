@@ -11,7 +11,9 @@ from harness.course.moves import Moves
 from harness.grids import Cell
 from harness.store import decisions, phases
 
-reason_option = click.option("--reason", default="", metavar="TEXT", help="Why, for the record.")
+reason_option = click.option(
+    "--reason", default="", metavar="TEXT", help="Why, for the record."
+)
 id_argument = click.argument("id", type=click.IntRange(1, 1 << 62))
 
 
@@ -103,6 +105,8 @@ def listing(as_json: bool) -> None:
     for one in decisions.decisions(judge.store):
         value = clock(one.value) if one.kind == "extension" else int(one.value) or None
         phase = names.get(one.phase, "")
-        rows.append([clock(one.made), one.by, one.kind, phase, one.team, value, one.reason])
+        rows.append(
+            [clock(one.made), one.by, one.kind, phase, one.team, value, one.reason]
+        )
     header = ["when", "by", "decision", "phase", "team", "value", "reason"]
     context.print_rows(header, rows, as_json, "No decision yet.")

@@ -19,14 +19,18 @@ def demo() -> None:
     """Score the example submissions in a throw-away store, and print the boards."""
     name = context.option("competition")
     competition = load(
-        layout.COMPETITIONS / (name if name in layout.shipped() else layout.DEFAULT_COMPETITION)
+        layout.COMPETITIONS
+        / (name if name in layout.shipped() else layout.DEFAULT_COMPETITION)
     )
     try:
         kind = sandbox.choose(context.option("sandbox")).name
     except sandbox.Unavailable as error:
         if context.option("sandbox") != "auto":
             raise
-        click.echo(f"{error}\nThe examples are our own code, so they run without one.\n", err=True)
+        click.echo(
+            f"{error}\nThe examples are our own code, so they run without one.\n",
+            err=True,
+        )
         kind = "none"
     with sandbox.scratch() as folder, closing(Store(folder / "state")) as store:
         judge = Judge(competition, store, kind)
@@ -42,7 +46,9 @@ def demo() -> None:
             for name, path in phase.examples.items()
         ]
         shown = results.receipts(judge, uploads, Batch(judge).submit(uploads))
-        standings = [boards.board(judge, phase, ORGANISER) for phase in judge.competition.phases]
+        standings = [
+            boards.board(judge, phase, ORGANISER) for phase in judge.competition.phases
+        ]
     if any(view.verdict != "scored" for view in shown):
         context.print_results(shown, as_json=False)
         context.exit_by({view.verdict for view in shown})

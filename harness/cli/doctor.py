@@ -10,7 +10,10 @@ from harness.errors import WRONG_CALL
 @click.command()
 def doctor() -> None:
     """Say which sandbox is in force, and how to get a stronger one."""
-    rows = [(name, "works" if works else "no", detail) for name, works, detail in sandbox.survey()]
+    rows = [
+        (name, "works" if works else "no", detail)
+        for name, works, detail in sandbox.survey()
+    ]
     click.echo(grids.table(["part", "state", "detail"], rows) + "\n")
     try:
         kind = sandbox.choose(context.option("sandbox"))
@@ -18,7 +21,10 @@ def doctor() -> None:
         click.echo(f"No sandbox is in force. {error}")
         sys.exit(WRONG_CALL)
     click.echo(
-        f"In force: {kind.name}" + ("" if kind.contains else ". Submitted code can do all that you can.")
+        f"In force: {kind.name}"
+        + ("" if kind.contains else ". Submitted code can do all that you can.")
     )
     competition = context.open_competition()
-    click.echo(f"Competition: {competition.folder}\nState: {context.state_folder(competition)}")
+    click.echo(
+        f"Competition: {competition.folder}\nState: {context.state_folder(competition)}"
+    )

@@ -9,7 +9,14 @@ from harness.errors import OUR_FAULT, WRONG_CALL, HarnessError, UsageError
 from harness.sandbox import Unavailable
 from harness.text import printable
 
-_WRONG_PATH = (errno.ENOENT, errno.EACCES, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EROFS)
+_WRONG_PATH = (
+    errno.ENOENT,
+    errno.EACCES,
+    errno.EISDIR,
+    errno.ENOTDIR,
+    errno.EEXIST,
+    errno.EROFS,
+)
 
 
 def explain(error: Exception) -> tuple[str, int]:
@@ -23,7 +30,9 @@ def explain(error: Exception) -> tuple[str, int]:
         message, status = str(error), WRONG_CALL
     elif isinstance(error, OSError) and error.errno in _WRONG_PATH and error.filename:
         message, status = f"{error.filename}: {error.strerror}.", WRONG_CALL
-    elif getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+    elif getattr(error, "sqlite_errorname", "").startswith(
+        ("SQLITE_CORRUPT", "SQLITE_NOTADB")
+    ):
         message = f"harness.db in the state folder is damaged: {error}. Restore a backup."
     elif isinstance(error, OSError | sqlite3.Error):
         # Not "resume": that cannot know of zips that were never accepted.
@@ -39,4 +48,11 @@ def _unsandboxed() -> str:
     words = sys.argv[1:]
     if "--sandbox" in words:
         del words[words.index("--sandbox") : words.index("--sandbox") + 2]
-    return shlex.join(["harness", "--sandbox", "none", *(w for w in words if not w.startswith("--sandbox="))])
+    return shlex.join(
+        [
+            "harness",
+            "--sandbox",
+            "none",
+            *(w for w in words if not w.startswith("--sandbox=")),
+        ]
+    )

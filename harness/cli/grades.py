@@ -11,14 +11,32 @@ from harness.files import write_whole
 
 
 @click.command()
-@click.option("--marks", type=context.FILE, help="A sheet with id or team, and a column for each mark.")
 @click.option(
-    "--out-of", multiple=True, metavar="NAME=N", help="Full points of a mark, or of your own scorer."
+    "--marks",
+    type=context.FILE,
+    help="A sheet with id or team, and a column for each mark.",
 )
-@click.option("--missing-as-zero", is_flag=True, help="Count a missing mark as 0. Default: no total.")
+@click.option(
+    "--out-of",
+    multiple=True,
+    metavar="NAME=N",
+    help="Full points of a mark, or of your own scorer.",
+)
+@click.option(
+    "--missing-as-zero",
+    is_flag=True,
+    help="Count a missing mark as 0. Default: no total.",
+)
 @click.option("--format", "form", type=click.Choice(["csv", "canvas"]), default="csv")
-@click.option("--title", help="The assignment's title in Canvas. Default: the competition's.")
-@click.option("-o", "--out", type=click.Path(dir_okay=False, path_type=Path), help="Default: print it.")
+@click.option(
+    "--title", help="The assignment's title in Canvas. Default: the competition's."
+)
+@click.option(
+    "-o",
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Default: print it.",
+)
 @click.option(
     "--collect",
     "folder",
@@ -38,10 +56,17 @@ def grades(
     """Write the gradebook: phases and marks by weight, after late penalties, by the private scores."""
     scales = [re.fullmatch(r"(.+)=(\d+\.?\d*)", text) for text in out_of]
     if not all(scales):
-        raise UsageError("Write --out-of as the mark's name and its most points, as in report=100.")
+        raise UsageError(
+            "Write --out-of as the mark's name and its most points, as in report=100."
+        )
     if out and marks and out.exists() and out.samefile(marks):
-        raise UsageError(f"The gradebook would overwrite the marks in {marks}. Give another --out.")
-    judge, tops = context.open_judge(), {scale[1]: float(scale[2]) for scale in scales if scale}
+        raise UsageError(
+            f"The gradebook would overwrite the marks in {marks}. Give another --out."
+        )
+    judge, tops = (
+        context.open_judge(),
+        {scale[1]: float(scale[2]) for scale in scales if scale},
+    )
     book = grading.gradebook(judge, marks, tops, missing_as_zero=missing_as_zero)
     text = (
         grading.as_canvas(book, title or judge.competition.title)
@@ -54,4 +79,6 @@ def grades(
         write_whole(out, text.encode())
     else:
         click.echo(text, nl=False)
-    context.say(*book.notes, *(f"Wrote {path}." for path in (folder, out) if path), err=True)
+    context.say(
+        *book.notes, *(f"Wrote {path}." for path in (folder, out) if path), err=True
+    )

@@ -59,15 +59,25 @@ class Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, section in COMMANDS.items():
             with formatter.section(heading):
-                formatter.write_dl([(f"{name:<11}", text) for name, (_, text) in section.items()])
+                formatter.write_dl(
+                    [(f"{name:<11}", text) for name, (_, text) in section.items()]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+        except (
+            click.ClickException,
+            click.exceptions.Exit,
+            click.Abort,
+            BrokenPipeError,
+        ):
             raise
         except KeyboardInterrupt:
-            click.echo("\nInterrupted. Nothing accepted is lost; harness resume finishes it.", err=True)
+            click.echo(
+                "\nInterrupted. Nothing accepted is lost; harness resume finishes it.",
+                err=True,
+            )
             sys.exit(INTERRUPTED)
         except Exception as error:
             if os.environ.get("HARNESS_DEBUG"):
@@ -79,7 +89,9 @@ class Commands(click.Group):
             sys.exit(status)
 
 
-@click.group("harness", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    "harness", cls=Commands, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.option(
     "-C",
     "--competition",
@@ -87,7 +99,9 @@ class Commands(click.Group):
     metavar="COMPETITION",
     help="A folder, or a shipped competition's name. Default: this folder, or else documents.",
 )
-@click.option("--state", envvar="HARNESS_STATE", metavar="DIR", help="Where the record is kept.")
+@click.option(
+    "--state", envvar="HARNESS_STATE", metavar="DIR", help="Where the record is kept."
+)
 @click.option(
     "--sandbox",
     envvar="HARNESS_SANDBOX",

@@ -13,9 +13,18 @@ _SOURCE = click.Path(exists=True, path_type=Path)
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option("--data", type=_SOURCE, metavar="PATH", help="A folder or zip with Xtrain.csv and Ytrain.csv.")
-@click.option("--example", metavar="NAME", help="Copy a shipped competition. Default: documents.")
-@click.option("--codalab", type=_SOURCE, metavar="BUNDLE", help="A CodaLab or Codabench bundle.")
+@click.option(
+    "--data",
+    type=_SOURCE,
+    metavar="PATH",
+    help="A folder or zip with Xtrain.csv and Ytrain.csv.",
+)
+@click.option(
+    "--example", metavar="NAME", help="Copy a shipped competition. Default: documents."
+)
+@click.option(
+    "--codalab", type=_SOURCE, metavar="BUNDLE", help="A CodaLab or Codabench bundle."
+)
 @click.option(
     "--hold-out",
     type=click.FloatRange(0, 1, min_open=True, max_open=True),
@@ -23,9 +32,21 @@ _SOURCE = click.Path(exists=True, path_type=Path)
     show_default=True,
     help="With --data that has no test files: the share of rows to test on.",
 )
-@click.option("--seed", type=int, default=0, show_default=True, help="Seeds the choice of those rows.")
-@click.option("--python", help="With --codalab: a Python version, or the path of an interpreter.")
-@click.option("--packages", multiple=True, help="With --codalab: what to install, such as 'numpy<2 scipy'.")
+@click.option(
+    "--seed",
+    type=int,
+    default=0,
+    show_default=True,
+    help="Seeds the choice of those rows.",
+)
+@click.option(
+    "--python", help="With --codalab: a Python version, or the path of an interpreter."
+)
+@click.option(
+    "--packages",
+    multiple=True,
+    help="With --codalab: what to install, such as 'numpy<2 scipy'.",
+)
 def init(
     folder: Path,
     data: Path | None,
@@ -40,7 +61,9 @@ def init(
     if sum(source is not None for source in (data, example, codalab)) > 1:
         raise UsageError("Give one of --data, --example and --codalab.")
     if (python or packages) and not codalab:
-        raise UsageError(f"--python and --packages go with --codalab. Otherwise edit {layout.SETTINGS}.")
+        raise UsageError(
+            f"--python and --packages go with --codalab. Otherwise edit {layout.SETTINGS}."
+        )
     if codalab:
         from harness.codalab.importing import import_bundle
 
@@ -51,5 +74,9 @@ def init(
     else:
         notes = from_example(folder, example or layout.DEFAULT_COMPETITION)
     here = f"harness -C {shlex.quote(str(folder))}"
-    lines = [f"Wrote {folder / layout.SETTINGS}.", *notes, f"Next: {here} audit, then {here} submit ZIP..."]
+    lines = [
+        f"Wrote {folder / layout.SETTINGS}.",
+        *notes,
+        f"Next: {here} audit, then {here} submit ZIP...",
+    ]
     click.echo(printable("\n".join(lines)))

@@ -9,15 +9,28 @@ from harness.views import formats
 
 @click.command()
 @context.phase_option
-@click.option("--format", "form", type=click.Choice(list(formats.BOARD_FORMATS)), default="table")
+@click.option(
+    "--format", "form", type=click.Choice(list(formats.BOARD_FORMATS)), default="table"
+)
 @click.option("--private", is_flag=True, help="Rank by the private rows.")
 @click.option("--late", is_flag=True, help="The board of late work.")
-@click.option("--intervals", is_flag=True, help="Add 95% intervals and each rank's range.")
-@click.option("--plot", type=click.Path(dir_okay=False, path_type=Path), help="Draw to a PNG, PDF or SVG.")
+@click.option(
+    "--intervals", is_flag=True, help="Add 95% intervals and each rank's range."
+)
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw to a PNG, PDF or SVG.",
+)
 @context.server_option
 @context.token_option
 def leaderboard(
-    phase: str | None, form: str, plot: Path | None, server: str | None, token: str | None, **which: bool
+    phase: str | None,
+    form: str,
+    plot: Path | None,
+    server: str | None,
+    token: str | None,
+    **which: bool,
 ) -> None:
     """Rank the teams of each phase. HTML, Markdown and plots show nicknames only."""
     if server:
@@ -38,6 +51,8 @@ def leaderboard(
             from harness.views.plots import draw_standings
 
             shown = {"private": which["private"], "late": which["late"]}
-            draw_standings([chart(judge, one, PUBLISHER, **shown) for one in phases], plot)
+            draw_standings(
+                [chart(judge, one, PUBLISHER, **shown) for one in phases], plot
+            )
             click.echo(f"Wrote {plot}.", err=True)
     click.echo(formats.BOARD_FORMATS[form](boards), nl=False)

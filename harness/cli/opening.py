@@ -20,7 +20,9 @@ def audit(phase: str | None) -> None:
     competition, faults = context.open_competition(), 0
     for one in competition.chosen(phase):
         click.echo(printable(f"{competition.title}: {one.name}"))
-        for level, text in auditing.audit(competition, one, competition.setup(context.option("sandbox"))):
+        for level, text in auditing.audit(
+            competition, one, competition.setup(context.option("sandbox"))
+        ):
             click.echo(f"  {level:<8} {printable(text)}")
             faults += level == "fault"
     if faults:
@@ -28,7 +30,12 @@ def audit(phase: str | None) -> None:
 
 
 @click.command()
-@click.option("-o", "--out", type=click.Path(dir_okay=False, path_type=Path), default="starting_kit.zip")
+@click.option(
+    "-o",
+    "--out",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="starting_kit.zip",
+)
 def kit(out: Path) -> None:
     """Write the students' starting kit: rules, training data, starter code, bundle.py and check."""
     competition = context.open_competition()

@@ -20,7 +20,11 @@ from harness.views.audience import ORGANISER
 @context.token_option
 @context.json_option
 def history(
-    phase: str | None, team: str | None, server: str | None, token: str | None, as_json: bool
+    phase: str | None,
+    team: str | None,
+    server: str | None,
+    token: str | None,
+    as_json: bool,
 ) -> None:
     """List the submissions, oldest first."""
     if server:
@@ -32,7 +36,9 @@ def history(
     else:
         judge = context.open_judge()
         team = team and people.team_named(judge.store, team)
-        found = submissions.find(judge.store, phase=phase and judge.competition.phase(phase).id, team=team)
+        found = submissions.find(
+            judge.store, phase=phase and judge.competition.phase(phase).id, team=team
+        )
         shown = results.results(judge, found, ORGANISER)
     if as_json:
         click.echo(grids.as_json_lines(shown), nl=False)
@@ -53,18 +59,27 @@ def history(
 @context.token_option
 @context.json_option
 def show(
-    id: int, private: bool, page: Path | None, server: str | None, token: str | None, as_json: bool
+    id: int,
+    private: bool,
+    page: Path | None,
+    server: str | None,
+    token: str | None,
+    as_json: bool,
 ) -> None:
     """Show one submission with its log."""
     if server:
         from harness.cli import remote
 
         if private:
-            raise UsageError("A server shows private scores once they are released. Leave out --private.")
+            raise UsageError(
+                "A server shows private scores once they are released. Leave out --private."
+            )
         view = remote.show(server, token, id)
     else:
         judge = context.open_judge()
-        view = results.details(judge, submissions.get(judge.store, id), ORGANISER, private=private)
+        view = results.details(
+            judge, submissions.get(judge.store, id), ORGANISER, private=private
+        )
     if page:
         if not view.detailed_results:
             raise UsageError(f"Submission {id} has no detailed results.")

@@ -30,7 +30,9 @@ class Server:
         self.url, self._answered, self._said = url.rstrip("/"), False, ""
         address, token = _address(url), (token or "").strip()
         if not (token.isascii() and token.isprintable()):
-            raise UsageError("The token holds characters that no token has. Copy it again.")
+            raise UsageError(
+                "The token holds characters that no token has. Copy it again."
+            )
         try:
             self._client = httpx.Client(
                 base_url=f"{self.url}/api/",
@@ -44,22 +46,34 @@ class Server:
                 limits=httpx.Limits(max_keepalive_connections=0),
             )
         except (ImportError, ValueError, httpx.InvalidURL) as error:
-            raise UsageError(f"Check ALL_PROXY, HTTPS_PROXY and NO_PROXY: {error}") from None
-        if token and address.scheme == "http" and address.host not in ("localhost", "127.0.0.1", "::1"):
-            self.say("The token travels unencrypted. Use https:// if the server offers it.")
+            raise UsageError(
+                f"Check ALL_PROXY, HTTPS_PROXY and NO_PROXY: {error}"
+            ) from None
+        if (
+            token
+            and address.scheme == "http"
+            and address.host not in ("localhost", "127.0.0.1", "::1")
+        ):
+            self.say(
+                "The token travels unencrypted. Use https:// if the server offers it."
+            )
 
     def say(self, text: str) -> None:
         if text != self._said:
             print(one_line(text), file=sys.stderr)
         self._said = text
 
-    def call(self, path: str, form: Form | None = None, **query: str | bool | None) -> Any:
+    def call(
+        self, path: str, form: Form | None = None, **query: str | bool | None
+    ) -> Any:
         """Safe to repeat: the server counts the same bytes once."""
         params = {name: str(value) for name, value in query.items() if value}
         give_up = time.monotonic() + PATIENCE
         while True:
             try:
-                response = self._client.request("POST" if form else "GET", path, params=params, files=form)
+                response = self._client.request(
+                    "POST" if form else "GET", path, params=params, files=form
+                )
                 if response.is_success:
                     self._answered = True
                     return response.json()
@@ -68,11 +82,17 @@ class Server:
                 fault, wait = f"{self.url} does not answer: {str(error).rstrip('.')}.", 1
                 hung_up = isinstance(error, httpx.ReadError) or "disconnected" in fault
                 if not (self._answered or hung_up):
-                    raise UsageError(f"{fault} Check the address, and that the server runs.") from None
+                    raise UsageError(
+                        f"{fault} Check the address, and that the server runs."
+                    ) from None
             except ValueError:
-                raise UsageError(f"{self.url} is not a harness server. Check the address.") from None
+                raise UsageError(
+                    f"{self.url} is not a harness server. Check the address."
+                ) from None
             if time.monotonic() + wait > give_up:
-                raise HarnessError(f"{fault} What the server accepted is safe, and a repeat costs nothing.")
+                raise HarnessError(
+                    f"{fault} What the server accepted is safe, and a repeat costs nothing."
+                )
             self.say(f"{fault} Waiting.")
             time.sleep(wait)
 
@@ -82,7 +102,9 @@ class Server:
         try:
             message = str(response.json()["error"])
         except (ValueError, LookupError, TypeError):  # a proxy's own page
-            moved = f" It points to {headers['Location']}." if "Location" in headers else ""
+            moved = (
+                f" It points to {headers['Location']}." if "Location" in headers else ""
+            )
             message = f"{self.url} answered {status} {response.reason_phrase}.{moved}"
         if status in (429, 502, 503, 504):
             wait = headers.get("Retry-After", "")
@@ -98,12 +120,19 @@ def _address(url: str) -> httpx.URL:
         address = httpx.URL(url)
         has_port = address.port is None or 0 < address.port < 65536
         has_extras = address.userinfo or address.query or " " in url
-        if address.scheme in ("http", "https") and address.host and has_port and not has_extras:
+        if (
+            address.scheme in ("http", "https")
+            and address.host
+            and has_port
+            and not has_extras
+        ):
             return address
     raise UsageError("--server takes an address such as https://judge.example.edu.")
 
 
-def submit(url: str, token: str | None, files: Sequence[Path], phase: str | None) -> list[Result]:
+def submit(
+    url: str, token: str | None, files: Sequence[Path], phase: str | None
+) -> list[Result]:
     """Upload each zip, and the loose files as one; then wait for the results."""
     server, loose = Server(url, token), [file for file in files if is_loose(file.name)]
     uploads = [*([file] for file in files if file not in loose), loose]
@@ -111,9 +140,15 @@ def submit(url: str, token: str | None, files: Sequence[Path], phase: str | None
     receipts = [_upload(server, upload, phase) for upload in uploads if upload]
     ids, pause = {receipt.id for receipt in receipts if receipt.id}, 0.05
     try:
-        while places := [turn["place"] for turn in server.call("queue") if turn["id"] in ids]:
+        while places := [
+            turn["place"] for turn in server.call("queue") if turn["id"] in ids
+        ]:
             if sys.stderr.isatty():
-                server.say(f"Accepted; place {min(places)} in the queue." if min(places) else "Running.")
+                server.say(
+                    f"Accepted; place {min(places)} in the queue."
+                    if min(places)
+                    else "Running."
+                )
             pause = min(2, pause * 1.3)
             time.sleep(pause)
     except KeyboardInterrupt:
@@ -121,7 +156,9 @@ def submit(url: str, token: str | None, files: Sequence[Path], phase: str | None
         sys.exit(INTERRUPTED)
     return [
         msgspec.convert(
-            server.call(f"submissions/{one.id}") | {"log": None, "repeated": one.repeated}, Result
+            server.call(f"submissions/{one.id}")
+            | {"log": None, "repeated": one.repeated},
+            Result,
         )
         if one.id
         else one
@@ -132,7 +169,10 @@ def submit(url: str, token: str | None, files: Sequence[Path], phase: str | None
 def _upload(server: Server, files: Sequence[Path], phase: str | None) -> Result:
     try:
         with ExitStack() as stack:
-            form = [("file", (one_line(file.name), stack.enter_context(file.open("rb")))) for file in files]
+            form = [
+                ("file", (one_line(file.name), stack.enter_context(file.open("rb"))))
+                for file in files
+            ]
             return msgspec.convert(server.call("submissions", form, phase=phase), Result)
     except TooLarge as error:
         return Result(
@@ -146,11 +186,15 @@ def _upload(server: Server, files: Sequence[Path], phase: str | None) -> Result:
 
 
 def boards(url: str, token: str | None, phase: str | None, **which: bool) -> list[Board]:
-    return msgspec.convert(Server(url, token).call("boards", None, phase=phase, **which), list[Board])
+    return msgspec.convert(
+        Server(url, token).call("boards", None, phase=phase, **which), list[Board]
+    )
 
 
 def history(url: str, token: str | None, phase: str | None) -> list[Result]:
-    return msgspec.convert(Server(url, token).call("submissions", phase=phase), list[Result])
+    return msgspec.convert(
+        Server(url, token).call("submissions", phase=phase), list[Result]
+    )
 
 
 def show(url: str, token: str | None, id: int) -> Result:

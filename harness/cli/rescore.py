@@ -18,10 +18,16 @@ def rescore(phase: str | None, as_json: bool) -> None:
     count, outdated = rescoring.rescore(judge, judge.competition.chosen(phase))
     moved = moves.rows(ranks=True)
     if count and not as_json:
-        click.echo(f"Rescored {count:,} outputs. " + ("These moved:\n\n" if moved else ""), nl=False)
+        click.echo(
+            f"Rescored {count:,} outputs. " + ("These moved:\n\n" if moved else ""),
+            nl=False,
+        )
     if count or not outdated:
         context.print_rows(
-            moves.header, moved, as_json, "Nobody moved." if count else "Every score is up to date."
+            moves.header,
+            moved,
+            as_json,
+            "Nobody moved." if count else "Every score is up to date.",
         )
     if outdated:
         raise UsageError(f"Submission {some(map(str, outdated))} {RERUN}.")

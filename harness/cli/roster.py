@@ -10,7 +10,11 @@ from harness.store import people
 
 @click.command()
 @click.argument("file", type=context.FILE, required=False)
-@click.option("--drop-missing", is_flag=True, help="Remove the students whom FILE lacks. Their work is kept.")
+@click.option(
+    "--drop-missing",
+    is_flag=True,
+    help="Remove the students whom FILE lacks. Their work is kept.",
+)
 @context.json_option
 def roster(file: Path | None, drop_missing: bool, as_json: bool) -> None:
     """Import a CSV of id, name, team and nickname, or Canvas's gradebook export. Without FILE, list."""
@@ -19,7 +23,9 @@ def roster(file: Path | None, drop_missing: bool, as_json: bool) -> None:
     judge = context.open_judge()
     if file:
         moves = Moves(judge, by_student=True)
-        notes = import_roster(judge.store, file, context.organiser(), drop_missing=drop_missing)
+        notes = import_roster(
+            judge.store, file, context.organiser(), drop_missing=drop_missing
+        )
         context.say(*notes, err=True)
     names, students = people.nicknames(judge.store), people.students(judge.store)
     if file and not as_json:

@@ -15,8 +15,16 @@ from harness.store import backup as backups
 
 
 @click.command()
-@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 for any.")
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="The address to listen on."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="0 for any.",
+)
 @context.jobs_option
 @context.cluster_option
 def serve(host: str, port: int, jobs: int | None, cluster: str | None) -> None:
@@ -36,11 +44,16 @@ def serve(host: str, port: int, jobs: int | None, cluster: str | None) -> None:
         where = f"in the sandbox {backend.name}" if backend else "on the cluster"
         address, port = listener.getsockname()[:2]
         url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
-        lines = [f"Serving {judge.competition.title} at {url}", f"Runs take place {where}."]
+        lines = [
+            f"Serving {judge.competition.title} at {url}",
+            f"Runs take place {where}.",
+        ]
         if not backend.contains if backend else judge.setup.sandbox == "none":
             lines[1] = "There is no sandbox: whoever has a token can do all that you can."
         if not address.startswith(("127.", "::1")):
-            lines.append("Plain HTTP shows tokens to the network. Put a proxy with TLS in front.")
+            lines.append(
+                "Plain HTTP shows tokens to the network. Put a proxy with TLS in front."
+            )
         if not tokens.users(judge.store):
             lines.append("Nobody has a token yet. Next: harness token TEAM")
         server.serve(Site(judge, jobs), listener, lambda: context.say(*lines))
@@ -50,18 +63,32 @@ def serve(host: str, port: int, jobs: int | None, cluster: str | None) -> None:
 @click.argument("team", required=False)
 @click.option("--student", metavar="ID", help="For this student, on their team.")
 @click.option("--roster", is_flag=True, help="For each student who has none, as CSV.")
-@click.option("--organiser", is_flag=True, help="For you: it shows the queue and every log.")
-@click.option("--revoke", is_flag=True, help="End all their tokens and browser sessions instead.")
-def token(team: str | None, student: str | None, roster: bool, organiser: bool, revoke: bool) -> None:
+@click.option(
+    "--organiser", is_flag=True, help="For you: it shows the queue and every log."
+)
+@click.option(
+    "--revoke", is_flag=True, help="End all their tokens and browser sessions instead."
+)
+def token(
+    team: str | None, student: str | None, roster: bool, organiser: bool, revoke: bool
+) -> None:
     """Print a new token. Only its hash is kept, so it cannot be shown again."""
     if sum((team is not None, student is not None, roster, organiser)) != 1:
-        raise UsageError("Say whose token: give one of TEAM, --student, --roster and --organiser.")
+        raise UsageError(
+            "Say whose token: give one of TEAM, --student, --roster and --organiser."
+        )
     store = context.open_judge(remind=False).store
     user, nickname = tokens.ORGANISER, None
     if not (roster or organiser):
-        user, nickname = issuing.named(store, student or team or "", is_student=bool(student))
+        user, nickname = issuing.named(
+            store, student or team or "", is_student=bool(student)
+        )
     if revoke:
-        users = [tokens.User(one.team, one.id) for one in issuing.on_roster(store)] if roster else [user]
+        users = (
+            [tokens.User(one.team, one.id) for one in issuing.on_roster(store)]
+            if roster
+            else [user]
+        )
         click.echo(f"Revoked {issuing.revoke(store, users)} token(s).")
     elif roster:
         issuing.issue_to_roster(store, click.echo)
@@ -75,4 +102,6 @@ def backup(folder: Path) -> None:
     """Copy the record and the zips to a new folder. It is safe while a server or a batch runs."""
     with closing(Store(context.state_folder(context.open_competition()))) as store:
         count = backups.write(store, folder.resolve())
-    click.echo(f"Copied {count:,} submissions to {folder}. To use the copy, give it as --state.")
+    click.echo(
+        f"Copied {count:,} submissions to {folder}. To use the copy, give it as --state."
+    )

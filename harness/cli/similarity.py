@@ -19,17 +19,34 @@ _LEADS, _NEAR_MISSES = 100, 3  # rows of the table
 
 
 @click.command()
-@click.option("--dir", "folder", type=_FOLDER, help="Compare this folder's subfolders, not the teams.")
-@click.option("--starter", type=_FOLDER, help="Code that everyone was given. Default: the competition's.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="Write an HTML report.")
+@click.option(
+    "--dir",
+    "folder",
+    type=_FOLDER,
+    help="Compare this folder's subfolders, not the teams.",
+)
+@click.option(
+    "--starter",
+    type=_FOLDER,
+    help="Code that everyone was given. Default: the competition's.",
+)
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write an HTML report."
+)
 @context.json_option
-def similarity(folder: Path | None, starter: Path | None, out: Path | None, as_json: bool) -> None:
+def similarity(
+    folder: Path | None, starter: Path | None, out: Path | None, as_json: bool
+) -> None:
     """Look for copied work, in the code of all attempts and in shared wrong answers."""
     given = read_folder(starter) if starter else None
     if given and not given.files:
-        raise click.BadParameter("it holds no Python, C, C++, C# or Java.", param_hint="--starter")
+        raise click.BadParameter(
+            "it holds no Python, C, C++, C# or Java.", param_hint="--starter"
+        )
     if folder:
-        if not starter and (context.option("competition") or Path(layout.SETTINGS).is_file()):
+        if not starter and (
+            context.option("competition") or Path(layout.SETTINGS).is_file()
+        ):
             competition = context.open_competition()
             given = read_folder(competition.starter) if competition.starter else None
         owners, skipped = subfolders(folder, starter)
@@ -40,7 +57,9 @@ def similarity(folder: Path | None, starter: Path | None, out: Path | None, as_j
 
         judge = context.open_judge()
         comparison = compare_teams(judge, given)
-        report = out and page(comparison, judge.competition.title, judge.competition.clock)
+        report = out and page(
+            comparison, judge.competition.title, judge.competition.clock
+        )
     if out and report:
         write_whole(out, report.encode())
         click.echo(f"Wrote {one_line(str(out))}.", err=True)
@@ -48,7 +67,8 @@ def similarity(folder: Path | None, starter: Path | None, out: Path | None, as_j
         sys.stdout.writelines(_json_lines(comparison))
     else:
         click.echo(f"{comparison.summary()}\n{CAUTION}\n\n{_table(comparison)}")
-    if notes := list(map(one_line, _notes(comparison))):
+    notes = list(map(one_line, _notes(comparison)))
+    if notes:
         click.echo("\n".join(["", *notes]), err=as_json)
 
 
@@ -68,7 +88,9 @@ def _json_lines(comparison: Comparison) -> Iterator[str]:
 def _table(comparison: Comparison) -> str:
     """With each nickname, since the report shows only that."""
     names = [
-        owner.name if owner.nickname in (None, owner.name) else f"{owner.name} ({owner.nickname})"
+        owner.name
+        if owner.nickname in (None, owner.name)
+        else f"{owner.name} ({owner.nickname})"
         for owner in comparison.owners
     ]
     leads = int(comparison.flagged.sum())
@@ -80,7 +102,11 @@ def _table(comparison: Comparison) -> str:
             "" if first is None else comparison.owners[first].name,
         )
         rows.append([names[pair.a], names[pair.b], f"{pair.score:.2f}", why, who])
-    more = f"\n{leads - _LEADS:,} more leads; --json lists every pair." * (leads > _LEADS)
+    more = (
+        f"\n{leads - _LEADS:,} more leads; --json lists every pair."
+        if leads > _LEADS
+        else ""
+    )
     return grids.table(["a", "b", "score", "why", "first"], rows) + more
 
 
@@ -88,7 +114,8 @@ def _notes(comparison: Comparison) -> Iterator[str]:
     names = [owner.name for owner in comparison.owners]
     for group in comparison.groups():
         yield f"Group of {len(group):,}: {some((names[at] for at in group), 20)}"
-    if short := [name for name, brief in zip(names, comparison.short, strict=True) if brief]:
+    short = [name for name, brief in zip(names, comparison.short, strict=True) if brief]
+    if short:
         yield f"Little code of their own, {TOO_SHORT}: {some(short, 20)}"
     files: dict[str, list[str]] = {}
     for at, name, why in comparison.skipped():

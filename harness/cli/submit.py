@@ -19,15 +19,27 @@ from harness.views import results
 
 @click.command()
 @click.argument(
-    "paths", metavar="ZIP...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+    "paths",
+    metavar="ZIP...",
+    nargs=-1,
+    required=True,
+    type=click.Path(exists=True, path_type=Path),
 )
 @context.phase_option
 @click.option(
-    "--team", metavar="T", help="Default: the zip's name without the phase's, or else its folder's."
+    "--team",
+    metavar="T",
+    help="Default: the zip's name without the phase's, or else its folder's.",
 )
 @click.option("--student", metavar="ID", help="Submit for this student's team.")
-@click.option("--received", metavar="TIME", help="When work that came from elsewhere was handed in.")
-@click.option("--manifest", type=context.FILE, help="A CSV with file, received, and perhaps student or team.")
+@click.option(
+    "--received", metavar="TIME", help="When work that came from elsewhere was handed in."
+)
+@click.option(
+    "--manifest",
+    type=context.FILE,
+    help="A CSV with file, received, and perhaps student or team.",
+)
 @context.jobs_option
 @context.cluster_option
 @context.server_option
@@ -52,7 +64,9 @@ def submit(
         from harness.cli import remote
 
         if team or student or received or manifest or cluster:
-            raise UsageError("With --server, the token names the team and the server keeps the time.")
+            raise UsageError(
+                "With --server, the token names the team and the server keeps the time."
+            )
         shown = remote.submit(server, token, files, phase)
     else:
         if team and student:
@@ -68,7 +82,9 @@ def submit(
         uploads = inbox.uploads(judge, given, ask)
         source = os.path.commonpath([file.resolve() for file in files])
         judge.setup = structs.replace(judge.setup, hidden=(*judge.setup.hidden, source))
-        shown = results.receipts(judge, uploads, Batch(judge, jobs, _progress).submit(uploads))
+        shown = results.receipts(
+            judge, uploads, Batch(judge, jobs, _progress).submit(uploads)
+        )
     context.print_results(shown, as_json)
     context.exit_by({view.verdict for view in shown})
 
@@ -122,5 +138,7 @@ def _progress(ended: Iterator[Ended], count: int) -> Iterator[Ended]:
     if count < 2 or not sys.stderr.isatty():
         yield from ended
         return
-    with click.progressbar(ended, count, "Running", show_pos=True, file=sys.stderr) as bar:
+    with click.progressbar(
+        ended, count, "Running", show_pos=True, file=sys.stderr
+    ) as bar:
         yield from bar

@@ -22,7 +22,16 @@ MANIFEST = "competition.yaml"
 CAPS = Caps(upload_limit=8192, unpacked_limit=16384, member_limit=200_000)
 _UUID = r"[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 # They change only how the platform's own site looks, so they are not worth a note.
-_LOOKS = {"image", "color", "description", "index", "is_public", "key", "column_group", "column_groups"}
+_LOOKS = {
+    "image",
+    "color",
+    "description",
+    "index",
+    "is_public",
+    "key",
+    "column_group",
+    "column_groups",
+}
 Table = TypeVar("Table", bound=msgspec.Struct)
 
 
@@ -35,13 +44,21 @@ class Bundle:
         self._placed: dict[Path, str] = {}
         self._size = self._count = 0
         self._hash = functools.cache(content_hash)
-        found = [path.parent for pattern in ("", "*/") for path in root.glob(pattern + MANIFEST)]
+        found = [
+            path.parent
+            for pattern in ("", "*/")
+            for path in root.glob(pattern + MANIFEST)
+        ]
         if not found or (found[0] != root and len(found) > 1):
             holds = some(sorted(path.name for path in root.iterdir())) or "nothing"
-            raise UsageError(f"The bundle needs one {MANIFEST} at its top; it holds {holds}.")
+            raise UsageError(
+                f"The bundle needs one {MANIFEST} at its top; it holds {holds}."
+            )
         self.root = found[0]
         if self.root != root:
-            self.note(f"{MANIFEST} lies in {self.root.name}/. Both platforms need it at the top of the zip.")
+            self.note(
+                f"{MANIFEST} is in {self.root.name}/. Both platforms need it at the top of the zip."
+            )
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -66,7 +83,9 @@ class Bundle:
             if key not in fields:
                 self.left |= {str(key): None} if value and key not in _LOOKS else {}
             elif value not in (None, ""):
-                is_text = fields[key].type is str and isinstance(value, int | float | dt.date)
+                is_text = fields[key].type is str and isinstance(
+                    value, int | float | dt.date
+                )
                 given[key] = str(value) if is_text else value
             elif type(None) in get_args(fields[key].type):
                 given[key] = None
@@ -74,32 +93,48 @@ class Bundle:
             return msgspec.convert(given, kind, strict=False)
         except msgspec.ValidationError as error:
             cause, _, key = str(error).rstrip("`").partition(" - at `$.")
-            if missing := re.match(r"Object missing required field `(\w+)", cause):
+            missing = re.match(r"Object missing required field `(\w+)", cause)
+            if missing:
                 raise invalid(where + missing[1], "is missing") from None
-            raise invalid(where + key, f"is not valid: {cause}" + "`" * (cause.count("`") % 2)) from None
+            raise invalid(
+                where + key, f"is not valid: {cause}" + "`" * (cause.count("`") % 2)
+            ) from None
 
     def path(self, name: str, key: str) -> Path:
         relative = PurePosixPath(name.strip().replace("\\", "/"))
-        if relative.is_absolute() or ".." in relative.parts or not relative.parts or not name.isprintable():
+        if (
+            relative.is_absolute()
+            or ".." in relative.parts
+            or not relative.parts
+            or not name.isprintable()
+        ):
             raise invalid(key, f"is {some([name])}, which is no path inside the bundle")
         for part in (relative, *relative.parents[:-1]):
             if (self.root / part).is_symlink():
-                raise invalid(key, f"leads through the symbolic link {part}. Put the file itself there")
+                raise invalid(
+                    key,
+                    f"leads through the symbolic link {part}. Put the file itself there",
+                )
         return self.root / relative
 
     def read(self, name: str, key: str) -> bytes | None:
-        if not (path := self.path(name, key)).is_file():
+        path = self.path(name, key)
+        if not path.is_file():
             return None
         if path.stat().st_size > 4 * archive.MB:
             raise invalid(key, "names a file of more than 4 MB")
         return path.read_bytes()
 
-    def folder(self, name: str, key: str, *, unwrap: bool = False, needed: bool = True) -> str | None:
+    def folder(
+        self, name: str, key: str, *, unwrap: bool = False, needed: bool = True
+    ) -> str | None:
         """Copy a program or data, zipped or not. Returns its place in the competition, if it has one."""
         if not name:
             return None
         path = self.path(name, key)
-        if not path.exists() and path.suffix == ".zip":  # a checkout holds the folder that its build zips
+        if (
+            not path.exists() and path.suffix == ".zip"
+        ):  # a checkout holds the folder that its build zips
             path = self.path(name.strip().removesuffix(".zip"), key)
         if path in self._placed:
             return self._placed[path]
@@ -113,22 +148,32 @@ class Bundle:
             self.note(f"{key}: {name} is not in the bundle, and is left out.")
             return None
         elif re.fullmatch(_UUID, name):
-            self.note(f"{key} is a data set on the platform's server. Download it and unpack it to {place}.")
+            self.note(
+                f"{key} is a data set on the platform's server. Download it and unpack it to {place}."
+            )
         else:
             raise invalid(key, f"names {some([name])}, which is not in the bundle")
         self._placed[path] = place
         return place
 
     def handouts(self, where: str, **names: str) -> list[str]:
-        places = [self.folder(name, where + key, needed=False) for key, name in names.items()]
+        places = [
+            self.folder(name, where + key, needed=False) for key, name in names.items()
+        ]
         return [*filter(None, places)]
 
     def holds(self, outer: str | None, inner: str | None) -> bool:
         """Whether one copied folder has every file of another. A dump gives each use a zip of its own."""
         if not (outer and inner) or outer == inner:
             return bool(outer and inner)
-        found, wanted = (files_under(str(self.draft / folder)).values() for folder in (outer, inner))
-        names = {path.name for path in wanted if path.stem.lower() not in ("metadata", "readme")}
+        found, wanted = (
+            files_under(str(self.draft / folder)).values() for folder in (outer, inner)
+        )
+        names = {
+            path.name
+            for path in wanted
+            if path.stem.lower() not in ("metadata", "readme")
+        }
         has, needs = (
             {(path.name, self._hash(path)) for path in paths if path.name in names}
             for paths in (found, wanted)
@@ -139,8 +184,11 @@ class Bundle:
         target.mkdir(parents=True)
         if source.is_dir():
             files = archive.files_in(source)
-            if links := [name for name, path in files.items() if path.is_symlink()]:
-                raise invalid(key, f"holds the symbolic link {links[0]}. Put the file itself there")
+            links = [name for name, path in files.items() if path.is_symlink()]
+            if links:
+                raise invalid(
+                    key, f"holds the symbolic link {links[0]}. Put the file itself there"
+                )
             self._spend([path.stat().st_size for path in files.values()])
             for name, path in files.items():
                 (target / name).parent.mkdir(parents=True, exist_ok=True)
@@ -151,7 +199,9 @@ class Bundle:
             raise invalid(key, "must name a zip or a folder")
         if unwrap:  # as CodaLab does
             wrapped = sorted(path.parent for path in target.glob("*/metadata"))
-            if wrapped and not ((target / "metadata").exists() and len([*target.iterdir()]) > 2):
+            if wrapped and not (
+                (target / "metadata").exists() and len([*target.iterdir()]) > 2
+            ):
                 inner = wrapped[0].rename(target.with_name(target.name + ".inner"))
                 shutil.rmtree(target)
                 inner.rename(target)
@@ -166,7 +216,10 @@ class Bundle:
 
     def _spend(self, sizes: list[int]) -> None:
         self._size, self._count = self._size + sum(sizes), self._count + len(sizes)
-        if self._size > CAPS.unpacked_limit * archive.MB or self._count > CAPS.member_limit:
+        if (
+            self._size > CAPS.unpacked_limit * archive.MB
+            or self._count > CAPS.member_limit
+        ):
             raise UsageError(
                 f"The bundle unpacks to more than {CAPS.unpacked_limit:,} MB or {CAPS.member_limit:,} files. "
                 "Import it with a sample of its data, and put the rest in place afterwards."
@@ -193,10 +246,17 @@ def moment(value: object, key: str) -> dt.datetime:
 
     try:
         # A part that the text leaves out shows as a difference between the two.
-        one, other = (parser.parse(str(value), default=dt.datetime(2000 + n, n, n)) for n in (1, 3))
+        one, other = (
+            parser.parse(str(value), default=dt.datetime(2000 + n, n, n)) for n in (1, 3)
+        )
         if one == other:
-            found: dt.datetime = one.astimezone(dt.UTC) if one.tzinfo else one.replace(tzinfo=dt.UTC)
+            found: dt.datetime = (
+                one.astimezone(dt.UTC) if one.tzinfo else one.replace(tzinfo=dt.UTC)
+            )
             return found
     except (ValueError, OverflowError):
         pass
-    raise invalid(key, f'is {some([str(value)])}, which is no date. Write it as "2027-02-05 23:59:00"')
+    raise invalid(
+        key,
+        f'is {some([str(value)])}, which is no date. Write it as "2027-02-05 23:59:00"',
+    )

@@ -29,7 +29,12 @@ from harness.sandbox import Limits
 from scoring_program.rules import METRICS
 
 IMAGE = "codalab/codalab-legacy:py312"
-_RULES = {"best": "Force_Best", "latest": "Force_Last", "chosen": "Add", "all": "Force_Latest_Multiple"}
+_RULES = {
+    "best": "Force_Best",
+    "latest": "Force_Last",
+    "chosen": "Add",
+    "all": "Force_Latest_Multiple",
+}
 _ALWAYS = dt.datetime(2000, 1, 1, tzinfo=dt.UTC)
 _SPARE = 30  # seconds for ingestion to copy the data and report a time-out
 _TERMS = b"By submitting, you agree to the rules on the Overview page.\n"
@@ -41,9 +46,13 @@ def export(judge: Judge, phases: Sequence[Phase], out: Path) -> list[str]:
     competition = judge.competition
     for phase in phases:
         if not (_ingestion(phase) and phase.scorer.allows_trial):
-            raise UsageError(f"{phase.name} cannot be exported: only a run() phase that labels score can.")
+            raise UsageError(
+                f"{phase.name} cannot be exported: only a run() phase that labels score can."
+            )
         if 0 in (phase.policy.max_submissions, phase.policy.max_daily):
-            raise UsageError(f"{phase.name} has a limit of 0, which Codabench reads as no limit. Raise it.")
+            raise UsageError(
+                f"{phase.name} has a limit of 0, which Codabench reads as no limit. Raise it."
+            )
         judge.check(phase)
     phases = sorted(phases, key=_start)
     together = all(
@@ -58,19 +67,29 @@ def export(judge: Judge, phases: Sequence[Phase], out: Path) -> list[str]:
             "Codabench's phases cannot overlap, and share one board, so each is a bundle of its own."
         )
         names = [re.sub(r"[^\w-]", "_", phase.name) for phase in phases]
-        names = [f"{name}-{at + 1}" if names.count(name) > 1 else name for at, name in enumerate(names)]
+        names = [
+            f"{name}-{at + 1}" if names.count(name) > 1 else name
+            for at, name in enumerate(names)
+        ]
         bundles = {
-            out.with_stem(f"{out.stem}-{name}"): [one] for name, one in zip(names, phases, strict=True)
+            out.with_stem(f"{out.stem}-{name}"): [one]
+            for name, one in zip(names, phases, strict=True)
         }
-    kit.write(competition, starting_kit := io.BytesIO())
+    starting_kit = io.BytesIO()
+    kit.write(competition, starting_kit)
     for path, own in bundles.items():
-        title = competition.title + (f": {own[0].name}" if len(own) < len(competition.phases) else "")
+        title = competition.title + (
+            f": {own[0].name}" if len(own) < len(competition.phases) else ""
+        )
         files = _files(structs.replace(competition, phases=tuple(own)), title, judge)
         with drafted(path) as draft:
             archive.pack(files | {"starting_kit.zip": starting_kit.getvalue()}, draft)
         lines.append(f"Wrote {path}.")
     lines.append("A bundle holds the hidden labels: upload it, but do not hand it out.")
-    return [*lines, *dict.fromkeys(note for phase in phases for note in _notes(competition, phase))]
+    return [
+        *lines,
+        *dict.fromkeys(note for phase in phases for note in _notes(competition, phase)),
+    ]
 
 
 def _notes(competition: Competition, phase: Phase) -> Iterator[str]:
@@ -101,8 +120,14 @@ def _files(competition: Competition, title: str, judge: Judge) -> Files:
     for at, phase in enumerate(competition.phases):
         own = _task_files(judge, phase)
         files |= {f"task{at}/{name}": data for name, data in own.items()}
-        folders = {key: f"task{at}/{key}" for key in ("ingestion_program", "input_data", "reference_data")}
-        tasks.append({"index": at, "name": phase.name, "scoring_program": "scoring_program"} | folders)
+        folders = {
+            key: f"task{at}/{key}"
+            for key in ("ingestion_program", "input_data", "reference_data")
+        }
+        tasks.append(
+            {"index": at, "name": phase.name, "scoring_program": "scoring_program"}
+            | folders
+        )
         phases.append(_phase(phase, at))
         for folder in phase.examples.values():
             solved.setdefault(folder, []).append(at)
@@ -114,7 +139,11 @@ def _files(competition: Competition, title: str, judge: Judge) -> Files:
         if "run.py" not in example:
             continue
         place = f"solutions/{at}-{name}"
-        files |= {f"{place}/{file}": path for file, path in example.items() if not path.is_symlink()}
+        files |= {
+            f"{place}/{file}": path
+            for file, path in example.items()
+            if not path.is_symlink()
+        }
         solutions.append({"index": at, "name": name, "path": place, "tasks": indexes})
     manifest = {
         "version": 2,
@@ -147,7 +176,11 @@ def _task_files(judge: Judge, phase: Phase) -> Files:
     assert key
     labels = Path(phase.dataset.labels).name.removesuffix(".gz")
     private = np.arange(len(key))[key.parts[1]].tolist() if len(key.parts) > 1 else []
-    rules = key.rules._asdict() | {"predictions": settings["output"], "labels": labels, "private": private}
+    rules = key.rules._asdict() | {
+        "predictions": settings["output"],
+        "labels": labels,
+        "private": private,
+    }
     inputs = {
         name: read_data(path) if name in tree.packed else path
         for tree in phase.dataset.files()
@@ -188,8 +221,16 @@ def _phase(phase: Phase, at: int) -> dict[str, Any]:
 def _board(phase: Phase) -> dict[str, Any]:
     rising = {name: METRICS[name].higher_is_better for name in phase.scorer.columns}
     columns = [
-        {"index": at, "key": key, "title": key, "sorting": "desc" if up else "asc", "precision": 4}
-        for at, (key, up) in enumerate(({"score": phase.scorer.higher_is_better} | rising).items())
+        {
+            "index": at,
+            "key": key,
+            "title": key,
+            "sorting": "desc" if up else "asc",
+            "precision": 4,
+        }
+        for at, (key, up) in enumerate(
+            ({"score": phase.scorer.higher_is_better} | rising).items()
+        )
     ]
     return {
         "title": "Results",

@@ -26,7 +26,9 @@ from harness.text import some
 Settings = dict[str, Any]
 
 
-def import_bundle(bundle: Path, draft: Path, python: str | None, packages: tuple[str, ...]) -> list[str]:
+def import_bundle(
+    bundle: Path, draft: Path, python: str | None, packages: tuple[str, ...]
+) -> list[str]:
     """Returns what the organiser should know."""
     with tempfile.TemporaryDirectory() as unpacked:
         if not bundle.is_dir():
@@ -36,28 +38,42 @@ def import_bundle(bundle: Path, draft: Path, python: str | None, packages: tuple
         try:
             _write(source, _environment(python, packages))
         except UsageError as error:  # the draft's own path would mean nothing
-            text = str(error).replace(f"{draft}/{layout.SETTINGS}", MANIFEST).replace(f"{draft}/bundle/", "")
+            text = (
+                str(error)
+                .replace(f"{draft}/{layout.SETTINGS}", MANIFEST)
+                .replace(f"{draft}/bundle/", "")
+            )
             raise UsageError(text) from None
     return source.notes
 
 
 def _environment(python: str | None, packages: tuple[str, ...]) -> Settings:
     # A comma or a space parts two packages, but also stands inside "numpy >= 1.2, <2".
-    wanted = [name for text in packages for name in re.split(r"[\s,]+(?=[A-Za-z])(?![^\[]*\])", text.strip())]
+    wanted = [
+        name
+        for text in packages
+        for name in re.split(r"[\s,]+(?=[A-Za-z])(?![^\[]*\])", text.strip())
+    ]
     if python and "/" in python:
         python = os.path.abspath(os.path.expanduser(python))
         if not os.path.isfile(python):
             raise UsageError(f"--python: there is no interpreter at {python}.")
     return {
-        key: value for key, value in {"python": python, "packages": [*filter(None, wanted)]}.items() if value
+        key: value
+        for key, value in {"python": python, "packages": [*filter(None, wanted)]}.items()
+        if value
     }
 
 
 def _write(bundle: Bundle, environment: Settings) -> None:
     raw = bundle.manifest()
     version = str(raw.get("version") or "1.5")
-    if version == "2.0" or ("version" not in raw and isinstance(raw.get("phases"), list) and "tasks" in raw):
-        bundle.note("Codabench refuses this bundle until it has the line version: 2. It is read as such.")
+    if version == "2.0" or (
+        "version" not in raw and isinstance(raw.get("phases"), list) and "tasks" in raw
+    ):
+        bundle.note(
+            "Codabench refuses this bundle until it has the line version: 2. It is read as such."
+        )
         version = "2"
     if version not in ("1", "1.5", "2"):
         raise invalid("version", f"is {some([version])}. It must be 1.5 or 2")
@@ -69,7 +85,8 @@ def _write(bundle: Bundle, environment: Settings) -> None:
     every = [task for phase in settings["phase"] for task in phase["task"]]
     for at, phase in enumerate(settings["phase"], 1):
         phase["name"] = " ".join(phase["name"].split())
-        phase["name"] += f" {at}" * (phase["name"].casefold() in names)
+        if phase["name"].casefold() in names:
+            phase["name"] += f" {at}"
         names.add(phase["name"].casefold())
         _complete(bundle, phase, {task.reference for task in every})
     folders = {folder for task in every for folder in (task.scorer, task.ingestion)}
@@ -105,7 +122,11 @@ def _complete(bundle: Bundle, phase: Settings, answers: set[str | None]) -> None
                 programs.own_commands(str(bundle.draft / folder), phase["platform"])
         shown = task.ingestion_during_scoring or phase["platform"] == "codalab"
         ingestion = bundle.draft / (task.ingestion or "none")
-        reads = shown and ingestion.exists() and needs.reads_labels(str(ingestion), phase["platform"])
+        reads = (
+            shown
+            and ingestion.exists()
+            and needs.reads_labels(str(ingestion), phase["platform"])
+        )
         inside = holds_answers(task.input) or holds_answers(task.ingestion)
         tasks[at] = structs.replace(task, ingestion_reads_labels=reads or inside)
     for handout in [*filter(holds_answers, phase["handouts"])]:
@@ -123,47 +144,79 @@ def _complete(bundle: Bundle, phase: Settings, answers: set[str | None]) -> None
         for folder in task.folders.values()
         for path in programs.files_under(str(bundle.draft / folder)).values()
     ]
-    if size := sum(path.stat().st_size for path in given) // (100 * archive.MB):
+    size = sum(path.stat().st_size for path in given) // (100 * archive.MB)
+    if size:
         phase["disk_limit"] = sandbox.Limits().disk_mb + 100 * size
 
 
 def _warn(bundle: Bundle, phase: Settings) -> None:
     for task in (task.under(bundle.draft) for task in phase["task"]):
         if task.meets_labels:
-            bundle.note(label_refusal(phase["name"], task, bundle.draft / layout.SETTINGS))
-        if phase["platform"] == "codabench" and (files := programs.naming_app(task)):
-            works = any(name == "bubblewrap" and state for name, state, _ in sandbox.survey())
+            bundle.note(
+                label_refusal(phase["name"], task, bundle.draft / layout.SETTINGS)
+            )
+        files = programs.naming_app(task) if phase["platform"] == "codabench" else None
+        if files:
+            works = any(
+                name == "bubblewrap" and state for name, state, _ in sandbox.survey()
+            )
             advice = "" if works else f" It does not work here. {GET_BUBBLEWRAP}"
-            bundle.note(f"{files[0]} names /app, so it needs bubblewrap's private mounts.{advice}")
+            bundle.note(
+                f"{files[0]} names /app, so it needs bubblewrap's private mounts.{advice}"
+            )
         for name, text in programs.sources(task.scorer).items():
-            if re.search(r"""submitted-(by|at)|current_user|["'/](coopetition|history)["'/]""", text):
+            if re.search(
+                r"""submitted-(by|at)|current_user|["'/](coopetition|history)["'/]""",
+                text,
+            ):
                 bundle.note(
                     f"The scorer's {name} asks who submitted, or what came before. It gets placeholders."
                 )
 
 
-def _rules_page(bundle: Bundle, title: str, description: str, pages: dict[str, str]) -> None:
+def _rules_page(
+    bundle: Bundle, title: str, description: str, pages: dict[str, str]
+) -> None:
     parts = [f"# {title}", description]
     for key, name in pages.items():
-        if (data := bundle.read(name, key)) is None:
+        data = bundle.read(name, key)
+        if data is None:
             bundle.note(f"{key}: {name} is not in the bundle, and is left out.")
             continue
         text = data.decode("utf-8-sig", "replace")
-        if name.lower().endswith((".html", ".htm")):  # as text, since our pages show no one's markup
-            text = re.sub(r"(?is)<(script|style)\b.*?(</\1>|\Z)|<!--.*?(-->|\Z)", "", text)
-            text = re.sub(r"(?i)<(p|br|h\d|li|tr|div)\b[^<>]*>", "\n\n", " ".join(text.split()))
-            text = re.sub(r"\s*\n\s*", "\n\n", html.unescape(re.sub(r"<[^<>]*>", "", text)))
+        if name.lower().endswith(
+            (".html", ".htm")
+        ):  # as text, since our pages show no one's markup
+            text = re.sub(
+                r"(?is)<(script|style)\b.*?(</\1>|\Z)|<!--.*?(-->|\Z)", "", text
+            )
+            text = re.sub(
+                r"(?i)<(p|br|h\d|li|tr|div)\b[^<>]*>", "\n\n", " ".join(text.split())
+            )
+            text = re.sub(
+                r"\s*\n\s*", "\n\n", html.unescape(re.sub(r"<[^<>]*>", "", text))
+            )
         parts.append(text.strip())
-    (bundle.draft / "rules.md").write_text("\n\n".join(filter(None, parts)) + "\n", "utf-8")
+    (bundle.draft / "rules.md").write_text(
+        "\n\n".join(filter(None, parts)) + "\n", "utf-8"
+    )
 
 
 def _toml(settings: Settings, environment: Settings) -> str:
     """Each table under a heading of its own, as people write them."""
     parts = [tomli_w.dumps({"title": settings["title"], "timezone": "UTC"})]
-    parts += [tomli_w.dumps({"environment": environment})] * bool(environment)
+    if environment:
+        parts.append(tomli_w.dumps({"environment": environment}))
     for phase in settings["phase"]:
-        own = {key: value for key, value in phase.items() if value is not None and value != []}
+        own = {
+            key: value
+            for key, value in phase.items()
+            if value is not None and value != []
+        }
         tables = [(key, table) for key in ("task", "column") for table in own.pop(key)]
         parts.append("[[phase]]\n" + tomli_w.dumps(own))
-        parts += [f"[[phase.{key}]]\n" + tomli_w.dumps(msgspec.to_builtins(table)) for key, table in tables]
+        parts += [
+            f"[[phase.{key}]]\n" + tomli_w.dumps(msgspec.to_builtins(table))
+            for key, table in tables
+        ]
     return "\n".join(parts)

@@ -13,13 +13,19 @@ import tempfile
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-DRIVER = f"import sys; sys.path[0] = {str(HERE)!r}; import _judge.driver; _judge.driver.main()"
+DRIVER = (
+    f"import sys; sys.path[0] = {str(HERE)!r}; import _judge.driver; _judge.driver.main()"
+)
 
 
 def predict(given: Path, submission: Path, work: Path, output: Path) -> str | None:
     """Leave the predictions in `output`, or return why there are none."""
     settings = json.loads((HERE / "settings.json").read_bytes())
-    found = [path for path in submission.rglob("run.py") if path.is_file() and "__MACOSX" not in path.parts]
+    found = [
+        path
+        for path in submission.rglob("run.py")
+        if path.is_file() and "__MACOSX" not in path.parts
+    ]
     found.sort(key=lambda path: len(path.parts))
     if not found or not all(found[0].parent in path.parents for path in found):
         return "The zip must hold one run.py."
@@ -40,20 +46,26 @@ def predict(given: Path, submission: Path, work: Path, output: Path) -> str | No
         *paths,
     ]
     try:
-        done = subprocess.run(command, cwd=work, stdin=subprocess.DEVNULL, timeout=settings["seconds"])
+        done = subprocess.run(
+            command, cwd=work, stdin=subprocess.DEVNULL, timeout=settings["seconds"]
+        )
     except subprocess.TimeoutExpired:
         return f"The run was stopped after {settings['seconds']:g} s."
     if done.returncode:
         return "The run ended with an error. Try it with the starting kit's check."
     if predictions.is_symlink() or not predictions.is_file():
-        return f"The run wrote no {predictions.name}. Try it with the starting kit's check."
+        return (
+            f"The run wrote no {predictions.name}. Try it with the starting kit's check."
+        )
     empty(output)
     shutil.copyfile(predictions, output / predictions.name)
     return None
 
 
 def remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(
+        missing_ok=True
+    )
 
 
 def empty(folder: Path, failure: str | None = None) -> None:

@@ -47,20 +47,31 @@ def environment_note(folders: Iterable[str], image: str, chosen: bool) -> str:
                 for first, names in re.findall(
                     r"(?m)^[ \t]*(?:from (\w+)[\w.]* import|import ([\w., ]+)$)", text
                 ):
-                    modules |= {first} if first else set(re.findall(r"(?:^|,) *(\w+)", names))
+                    modules |= (
+                        {first} if first else set(re.findall(r"(?:^|,) *(\w+)", names))
+                    )
     modules -= own | sys.stdlib_module_names
-    packages = " ".join(sorted({_PACKAGES.get(name, name) for name in modules}, key=str.lower))
+    packages = " ".join(
+        sorted({_PACKAGES.get(name, name) for name in modules}, key=str.lower)
+    )
     note = f"The Docker image {image} is not used."
     if chosen:
         return f"{note} The programs import {packages or 'the standard library alone'}."
     tagged = re.search(r"py(?:thon:?)?(\d)\.?(\d+)", image)
     python = "2.7" if old else tagged and ".".join(tagged.groups())
-    options = [f"--python {python}"] * bool(python) + [f"--packages '{packages}'"] * bool(packages)
+    options = [f"--python {python}"] if python else []
+    if packages:
+        options.append(f"--packages '{packages}'")
     note += " Everything runs on the harness's own Python"
-    if missing := sorted(name for name in modules if not importlib.util.find_spec(name)):
+    missing = sorted(name for name in modules if not importlib.util.find_spec(name))
+    if missing:
         note += f", which lacks {', '.join(missing)}"
     note += ", but the programs are Python 2." if old else "."
-    return note + f" Going by its imports, try init with {' '.join(options)}" * bool(options)
+    return (
+        f"{note} Going by its imports, try init with {' '.join(options)}"
+        if options
+        else note
+    )
 
 
 def _is_python_2(text: str) -> bool:
@@ -78,15 +89,23 @@ def reads_labels(folder: str, platform: str) -> bool:
     """Whether an ingestion program that its platform would show the labels makes any use of them."""
     lines, sources = programs.own_commands(folder, platform), programs.sources(folder)
     texts = [*sources.values(), *map(" ".join, lines)]
-    if platform == "codabench" and any(re.search(r"""/app/input(?![\w])(?!/res)""", text) for text in texts):
+    if platform == "codabench" and any(
+        re.search(r"""/app/input(?![\w])(?!/res)""", text) for text in texts
+    ):
         return True
-    handed = [(line, at) for line in lines for at, word in enumerate(line) if "$hidden" in word]
+    handed = [
+        (line, at) for line in lines for at, word in enumerate(line) if "$hidden" in word
+    ]
     return any(_reads_argument(sources, line, at) for line, at in handed)
 
 
 def _reads_argument(sources: Mapping[str, str], line: list[str], at: int) -> bool:
     """True unless the command is plainly `python SCRIPT ...`, and the script at most prints the argument."""
-    script = sources.get(line[1].rpartition("/")[2]) if line[0].startswith("python") and at > 1 else None
+    script = (
+        sources.get(line[1].rpartition("/")[2])
+        if line[0].startswith("python") and at > 1
+        else None
+    )
     if script is None or sum("argv" in text for text in sources.values()) > 1:
         return True
     script = re.sub(r"(?m)^\s*#.*|len\((sys\.)?argv\)|from sys import .*", "", script)
@@ -94,7 +113,9 @@ def _reads_argument(sources: Mapping[str, str], line: list[str], at: int) -> boo
         return True
     argument = rf"(?:sys\.)?argv\[{at - 1}\]"
     assigned = rf"(?m)^\s*(\w+)\s*=\s*(?:(?:os\.path\.)?abspath\()?{argument}\)?\s*$"
-    uses = "|".join([argument, *(rf"\b{name}\b" for name in re.findall(assigned, script))])
+    uses = "|".join(
+        [argument, *(rf"\b{name}\b" for name in re.findall(assigned, script))]
+    )
     rest = re.sub(assigned, "", script)
     return any(
         re.search(uses, text)

@@ -73,7 +73,8 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
     top = bundle.table(raw, Manifest, "")
     board = _board(bundle, bundle.table(top.leaderboard, Board, "leaderboard."))
     listed = [
-        (bundle.table(one, Phase, f"phases.{key}."), f"phases.{key}.") for key, one in top.phases.items()
+        (bundle.table(one, Phase, f"phases.{key}."), f"phases.{key}.")
+        for key, one in top.phases.items()
     ]
     listed.sort(key=lambda pair: pair[0].phasenumber)
     starts = [moment(phase.start_date, where + "start_date") for phase, where in listed]
@@ -109,7 +110,10 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
             "task": [_task(bundle, phase, where)],
         }
         if phase.ingestion_program_only_during_scoring and phase.ingestion_program:
-            settings |= {"platform": "codabench", "accepts": ["bundle"]}  # only Codabench honours that key
+            settings |= {
+                "platform": "codabench",
+                "accepts": ["bundle"],
+            }  # only Codabench honours that key
         phases.append(settings | board)
     pages = {f"html.{name}": str(file) for name, file in top.html.items()}
     return (
@@ -126,7 +130,9 @@ def _task(bundle: Bundle, phase: Phase, where: str) -> Task:
     beside = phase.ingestion_program_only_during_scoring and bool(phase.ingestion_program)
     runs = beside or not phase.is_scoring_only
     if phase.ingestion_program and not runs:
-        bundle.note(f"{where}ingestion_program never runs, as is_scoring_only is true, which is its default.")
+        bundle.note(
+            f"{where}ingestion_program never runs, as is_scoring_only is true, which is its default."
+        )
     return Task(
         scorer=str(folder("scoring_program")),
         reference=folder("reference_data"),
@@ -138,17 +144,29 @@ def _task(bundle: Bundle, phase: Phase, where: str) -> Task:
 
 def _board(bundle: Bundle, board: Board) -> Settings:
     if len(board.leaderboards) > 1:
-        bundle.note("leaderboard.leaderboards has several tables. Their columns stand in one.")
+        bundle.note(
+            "leaderboard.leaderboards has several tables. Their columns stand in one."
+        )
     found = []
     for at, (key, raw) in enumerate(board.columns.items(), 1):
         where = f"leaderboard.columns.{key}."
         heading = bundle.table(raw, Heading, where)
-        found.append((heading.rank or at, heading, _column(bundle, str(key), heading, where)))
+        found.append(
+            (heading.rank or at, heading, _column(bundle, str(key), heading, where))
+        )
     # The largest selection_default orders the table; else the column that CodaLab makes first.
     first = min(
-        found, key=lambda one: (-one[1].selection_default, bool(one[1].computed), not one[1].column_group)
+        found,
+        key=lambda one: (
+            -one[1].selection_default,
+            bool(one[1].computed),
+            not one[1].column_group,
+        ),
     )
-    return {"primary": first[2].key, "column": [one[2] for one in sorted(found, key=lambda one: one[0])]}
+    return {
+        "primary": first[2].key,
+        "column": [one[2] for one in sorted(found, key=lambda one: one[0])],
+    }
 
 
 def _column(bundle: Bundle, key: str, heading: Heading, where: str) -> Column:
@@ -156,17 +174,26 @@ def _column(bundle: Bundle, key: str, heading: Heading, where: str) -> Column:
     if heading.computed:
         computed = bundle.table(heading.computed, Computed, where + "computed.")
         more["of"] = tuple(field.strip() for field in computed.fields.split(","))
-        more["computation"] = "mean_rank" if computed.operation == "Avg" else "reciprocal_rank"
+        more["computation"] = (
+            "mean_rank" if computed.operation == "Avg" else "reciprocal_rank"
+        )
         if computed.operation == "Avg":
             try:
-                more["weights"] = tuple(map(float, filter(None, computed.weights.split(","))))
+                more["weights"] = tuple(
+                    map(float, filter(None, computed.weights.split(",")))
+                )
             except ValueError:
-                raise invalid(where + "computed.weights", "must be numbers with commas between") from None
+                raise invalid(
+                    where + "computed.weights", "must be numbers with commas between"
+                ) from None
             if not heading.sort:
                 more["order"] = "asc"
                 bundle.note(
                     f"{where}sort is absent, so CodaLab puts the worst mean rank first. Here it is last."
                 )
     return Column(
-        key=key, title=heading.label.strip(), precision=min(10, max(1, heading.numeric_format)), **more
+        key=key,
+        title=heading.label.strip(),
+        precision=min(10, max(1, heading.numeric_format)),
+        **more,
     )

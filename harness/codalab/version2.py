@@ -102,23 +102,35 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
     """The settings, the Docker image, and each page's file by its key."""
     top = bundle.table(raw, Manifest, "")
     for key in ("image", "terms", "pages"):
-        if not (value := getattr(top, key)) or (key != "pages" and not bundle.path(value, key).is_file()):
+        value = getattr(top, key)
+        if not value or (key != "pages" and not bundle.path(value, key).is_file()):
             bundle.note(f"{key} is missing. Codabench refuses a bundle without it.")
     board, tasks = _board(bundle, top.leaderboards), _tasks(bundle, top.tasks)
     examples = []
     for at, one in enumerate(top.solutions):
         solution = bundle.table(one, Solution, f"solutions[{at}].")
-        examples.append((bundle.folder(solution.path, f"solutions[{at}].path", needed=False), solution.tasks))
+        examples.append(
+            (
+                bundle.folder(solution.path, f"solutions[{at}].path", needed=False),
+                solution.tasks,
+            )
+        )
     listed = [
-        (bundle.table(one, Phase, f"phases[{at}]."), f"phases[{at}].") for at, one in enumerate(top.phases)
+        (bundle.table(one, Phase, f"phases[{at}]."), f"phases[{at}].")
+        for at, one in enumerate(top.phases)
     ]
     phases: list[Settings] = []
     for phase, where in sorted(listed, key=lambda pair: pair[0].index):
-        if unknown := [index for index in phase.tasks if index not in tasks]:
-            raise invalid(where + "tasks", f"lists {unknown[0]}, which is no task's index")
+        unknown = [index for index in phase.tasks if index not in tasks]
+        if unknown:
+            raise invalid(
+                where + "tasks", f"lists {unknown[0]}, which is no task's index"
+            )
         start = _moment(bundle, phase.start, where + "start")
         if phases and not (phases[-1]["deadline"] and phases[-1]["deadline"] < start):
-            bundle.note(f"{where}start is not after the end of the phase before, which Codabench refuses.")
+            bundle.note(
+                f"{where}start is not after the end of the phase before, which Codabench refuses."
+            )
         settings: Settings = {
             "name": phase.name,
             "platform": "codabench",
@@ -132,7 +144,11 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
             "handouts": bundle.handouts(
                 where, public_data=phase.public_data, starting_kit=phase.starting_kit
             ),
-            "examples": [path for path, solved in examples if path and set(phase.tasks) <= set(solved)],
+            "examples": [
+                path
+                for path, solved in examples
+                if path and set(phase.tasks) <= set(solved)
+            ],
             "task": [tasks[index] for index in dict.fromkeys(phase.tasks)],
         }
         if len(settings["task"]) > 1:
@@ -142,23 +158,37 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
             )
         phases.append(settings | board)
     pages = {
-        f"pages[{at}]": bundle.table(one, Page, f"pages[{at}].").file for at, one in enumerate(top.pages)
+        f"pages[{at}]": bundle.table(one, Page, f"pages[{at}].").file
+        for at, one in enumerate(top.pages)
     }
     pages |= {"terms": top.terms} if top.terms else {}
-    return {"title": top.title, "description": top.description, "phase": phases}, top.docker_image, pages
+    return (
+        {"title": top.title, "description": top.description, "phase": phases},
+        top.docker_image,
+        pages,
+    )
 
 
 def _moment(bundle: Bundle, value: object, key: str) -> dt.datetime:
     found = moment(value, key)
-    if isinstance(value, dt.datetime) and (value.time() != dt.time.min or value.utcoffset()):
+    if isinstance(value, dt.datetime) and (
+        value.time() != dt.time.min or value.utcoffset()
+    ):
         bundle.note(
             f"{key} is an unquoted timestamp, which Codabench cuts to midnight. Its time is kept here."
         )
-    elif isinstance(value, str) and re.search(r":\d\d(\.\d+)? ?[+-](?!00:?00)\d\d", value):
-        bundle.note(f"{key} has an offset, which Codabench overwrites with UTC. It is kept here.")
+    elif isinstance(value, str) and re.search(
+        r":\d\d(\.\d+)? ?[+-](?!00:?00)\d\d", value
+    ):
+        bundle.note(
+            f"{key} has an offset, which Codabench overwrites with UTC. It is kept here."
+        )
     elif key.endswith("end") and ":" not in str(value):
-        bundle.note("An end without a time is 00:00 UTC at the start of that day, as on Codabench.")
-    if (parts := re.match(r"(\d\d?)\D(\d\d?)\D\d{4}", str(value))) and int(parts[1]) != int(parts[2]) <= 12:
+        bundle.note(
+            "An end without a time is 00:00 UTC at the start of that day, as on Codabench."
+        )
+    parts = re.match(r"(\d\d?)\D(\d\d?)\D\d{4}", str(value))
+    if parts and int(parts[1]) != int(parts[2]) <= 12:
         bundle.note(f"{key} is {value}, read as Codabench reads it: {found:%d %B %Y}.")
     return found
 
@@ -166,14 +196,17 @@ def _moment(bundle: Bundle, value: object, key: str) -> dt.datetime:
 def _tasks(bundle: Bundle, listed: list[Any]) -> dict[int, Task]:
     tasks: dict[int, Task] = {}
     for at, raw in enumerate(listed):
-        work = bundle.table(raw, Work, where := f"tasks[{at}].")
+        where = f"tasks[{at}]."
+        work = bundle.table(raw, Work, where)
         if work.index in tasks:
             raise invalid(where + "index", f"repeats {work.index}")
         if work.key and not work.scoring_program:
             raise invalid(
-                where + "key", "names a task on Codabench's server. Put its programs and data in the bundle"
+                where + "key",
+                "names a task on Codabench's server. Put its programs and data in the bundle",
             )
-        if not (scorer := bundle.folder(work.scoring_program, where + "scoring_program")):
+        scorer = bundle.folder(work.scoring_program, where + "scoring_program")
+        if not scorer:
             raise invalid(where + "scoring_program", "is missing")
         task = Task(
             name=work.name or f"task {work.index}",
@@ -181,32 +214,47 @@ def _tasks(bundle: Bundle, listed: list[Any]) -> dict[int, Task]:
             reference=bundle.folder(work.reference_data, where + "reference_data"),
             ingestion=bundle.folder(work.ingestion_program, where + "ingestion_program"),
             input=bundle.folder(work.input_data, where + "input_data"),
-            ingestion_during_scoring=work.ingestion_only_during_scoring and bool(work.ingestion_program),
+            ingestion_during_scoring=work.ingestion_only_during_scoring
+            and bool(work.ingestion_program),
         )
         taken = any(other.name == task.name for other in tasks.values())
-        tasks[work.index] = structs.replace(task, name=f"{task.name} {work.index}") if taken else task
+        tasks[work.index] = (
+            structs.replace(task, name=f"{task.name} {work.index}") if taken else task
+        )
     return tasks
 
 
 def _board(bundle: Bundle, boards: list[Any]) -> Settings:
-    board = bundle.table(boards[0], Board, where := "leaderboards[0].")
+    where = "leaderboards[0]."
+    board = bundle.table(boards[0], Board, where)
     if len(boards) > 1:
-        bundle.note("leaderboards has several tables. Only the first is used, as on Codabench.")
+        bundle.note(
+            "leaderboards has several tables. Only the first is used, as on Codabench."
+        )
     if board.hidden:
         bundle.note(f"{where}hidden is true, but here participants can see the board.")
     if board.submission_rule not in COUNTS:
         raise invalid(where + "submission_rule", f"must be one of {', '.join(COUNTS)}")
-    headings = [bundle.table(one, Heading, f"{where}columns[{at}].") for at, one in enumerate(board.columns)]
+    headings = [
+        bundle.table(one, Heading, f"{where}columns[{at}].")
+        for at, one in enumerate(board.columns)
+    ]
     keys = {str(heading.index): heading.key for heading in headings}
     if len(keys) < len(headings):
         raise invalid(where + "columns", "has an index twice")
     if str(board.primary_index) not in keys:
-        raise invalid(where + "primary_index", f"is {board.primary_index}, which is no column's index")
+        raise invalid(
+            where + "primary_index",
+            f"is {board.primary_index}, which is no column's index",
+        )
     columns = {}
     for at, one in enumerate(headings):
         indexes = [*map(str, one.computation_indexes)] if one.computation else []
         if one.computation and not (indexes and keys.keys() >= set(indexes)):
-            raise invalid(f"{where}columns[{at}].computation_indexes", "must list other columns' indexes")
+            raise invalid(
+                f"{where}columns[{at}].computation_indexes",
+                "must list other columns' indexes",
+            )
         columns[one.index] = Column(
             key=one.key,
             title=one.title,

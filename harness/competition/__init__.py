@@ -45,14 +45,18 @@ class Phase(Struct, frozen=True, kw_only=True):
 
     def match(self, zipped: Archive) -> tuple[Runner, str]:
         """The runner for a zip, and the folder of the zip that holds the code."""
-        at, root = zipped.locate([runner.entries(self.dataset) for runner in self.runners])
+        at, root = zipped.locate(
+            [runner.entries(self.dataset) for runner in self.runners]
+        )
         return self.runners[at], root
 
     def job(self, path: Path, output_bytes: int, setup: Setup) -> Job:
         """May raise Rejected."""
         with archive.opened(path, self.caps) as zipped:
             runner, root = self.match(zipped)
-            job = runner.job(Zip(str(path), self.caps, root), zipped, self.dataset, self.limits)
+            job = runner.job(
+                Zip(str(path), self.caps, root), zipped, self.dataset, self.limits
+            )
         most = min(output_bytes, self.limits.disk_mb * MB)
         return structs.replace(job, output_bytes=most, setup=setup)
 
@@ -69,14 +73,20 @@ class Phase(Struct, frozen=True, kw_only=True):
 
     def context(self, setup: Setup) -> ScoringContext:
         run = functools.partial(self._run_example, setup)
-        examples = {name: functools.partial(run, path) for name, path in self.examples.items()}
+        examples = {
+            name: functools.partial(run, path) for name, path in self.examples.items()
+        }
         return ScoringContext(self.dataset, setup, examples)
 
-    def _run_example(self, setup: Setup, example: Path, folder: Path, most: int) -> Outputs | str:
+    def _run_example(
+        self, setup: Setup, example: Path, folder: Path, most: int
+    ) -> Outputs | str:
         folder.mkdir()
         archive.pack(archive.files_in(example), folder / "example.zip")
         try:
-            outcome = Executor().run(self.job(folder / "example.zip", most, setup), folder)
+            outcome = Executor().run(
+                self.job(folder / "example.zip", most, setup), folder
+            )
         except Rejected as error:
             return str(error)
         return outcome.message if outcome.verdict else outcome.outputs
@@ -90,12 +100,18 @@ class Competition(Struct, frozen=True, kw_only=True):
     starter: Path | None = None
     environment: Environment = Environment()
     marks: dict[str, float] = {}
-    retired: tuple[str, ...] = ()  # names of phases whose work is kept, but counts for nothing
+    retired: tuple[
+        str, ...
+    ] = ()  # names of phases whose work is kept, but counts for nothing
 
     @property
     def default_state(self) -> Path:
         is_shipped = self.folder.parent == layout.COMPETITIONS
-        return layout.user_data() / self.folder.name if is_shipped else self.folder / ".harness"
+        return (
+            layout.user_data() / self.folder.name
+            if is_shipped
+            else self.folder / ".harness"
+        )
 
     @property
     def spellings(self) -> dict[str, tuple[str, ...]]:
@@ -109,7 +125,9 @@ class Competition(Struct, frozen=True, kw_only=True):
         for phase in self.phases:
             if name.casefold() in map(str.casefold, (phase.name, *phase.aliases)):
                 return phase
-        raise UsageError(f"{self.title} has no phase {name}. {nearest(name, self.spellings)}")
+        raise UsageError(
+            f"{self.title} has no phase {name}. {nearest(name, self.spellings)}"
+        )
 
     def chosen(self, name: str | None) -> tuple[Phase, ...]:
         return (self.phase(name),) if name else self.phases
@@ -117,7 +135,12 @@ class Competition(Struct, frozen=True, kw_only=True):
     def setup(self, sandbox: str, *hidden: Path) -> Setup:
         """Secrets are hidden even where they are under the system's folders or the interpreter's."""
         secrets = [path for phase in self.phases for path in phase.dataset.secrets()]
-        shipped = [layout.PACKAGE, layout.COMPETITIONS, layout.SOLUTIONS, layout.user_data()]
+        shipped = [
+            layout.PACKAGE,
+            layout.COMPETITIONS,
+            layout.SOLUTIONS,
+            layout.user_data(),
+        ]
         paths = dict.fromkeys(map(str, [self.folder, *secrets, *shipped, *hidden]))
         return Setup(self.environment, sandbox, tuple(paths))
 

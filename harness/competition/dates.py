@@ -15,11 +15,15 @@ def zone_named(name: str | None) -> dt.tzinfo:
     try:
         return zoneinfo.ZoneInfo(str(name))
     except (KeyError, ValueError, OSError):
-        raise UsageError(f"unknown timezone {name}. Use a name such as America/Los_Angeles.") from None
+        raise UsageError(
+            f"unknown timezone {name}. Use a name such as America/Los_Angeles."
+        ) from None
 
 
 def clock(instant: float, zone: str | None) -> str:
-    return dt.datetime.fromtimestamp(instant, zone_named(zone)).strftime("%Y-%m-%d %H:%M:%S %Z")
+    return dt.datetime.fromtimestamp(instant, zone_named(zone)).strftime(
+        "%Y-%m-%d %H:%M:%S %Z"
+    )
 
 
 def moment_of(value: object, zone: str | None, time_of_day: dt.time) -> dt.datetime:
@@ -27,7 +31,9 @@ def moment_of(value: object, zone: str | None, time_of_day: dt.time) -> dt.datet
     try:
         moment = dt.datetime.fromisoformat(text)
     except ValueError:
-        raise UsageError(f"{text} is not a time. Write it as 2027-02-05 or 2027-02-05T23:59:00.") from None
+        raise UsageError(
+            f"{text} is not a time. Write it as 2027-02-05 or 2027-02-05T23:59:00."
+        ) from None
     if len(text) <= len("2027-02-05"):
         moment = dt.datetime.combine(moment, time_of_day)
     if moment.tzinfo is None:

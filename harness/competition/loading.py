@@ -20,7 +20,18 @@ from harness.sandbox import Limits
 from harness.scorers import Scorer, columns
 from scoring_program.rules import BadReference, Rules
 
-_NOT_ROWS = {".npy", ".npz", ".pkl", ".pt", ".h5", ".mat", ".parquet", ".xlsx", ".zip", ".tar"}
+_NOT_ROWS = {
+    ".npy",
+    ".npz",
+    ".pkl",
+    ".pt",
+    ".h5",
+    ".mat",
+    ".parquet",
+    ".xlsx",
+    ".zip",
+    ".tar",
+}
 
 
 def load(folder: Path) -> Competition:
@@ -62,14 +73,20 @@ def _phase(phase: PhaseSettings, top: Settings, folder: Path) -> Phase:
         log_kb=phase.log_limit,
         cores=phase.cores,
     )
-    own = [Task(scorer=phase.scorer, reference=f"{phase.data}/reference")] if phase.scorer else []
+    own = (
+        [Task(scorer=phase.scorer, reference=f"{phase.data}/reference")]
+        if phase.scorer
+        else []
+    )
     tasks = tuple(task.under(folder) for task in own or phase.tasks)
     policy = {key: getattr(phase, key) for key in PolicySettings.__struct_fields__}
     inputs = Path(os.path.normpath(folder / phase.data / "input"))
     handouts = [Path(os.path.normpath(folder / name)) for name in phase.handouts]
     dataset = structs.replace(
         _dataset(phase, folder / phase.data, tasks),
-        handed_out=tuple(path.name.removesuffix(".gz") for path in handouts if path.parent == inputs),
+        handed_out=tuple(
+            path.name.removesuffix(".gz") for path in handouts if path.parent == inputs
+        ),
         withheld=_withheld(phase, top),
     )
     runners = tuple(_runner(way, phase, limits, tasks) for way in phase.accepts)
@@ -92,7 +109,10 @@ def _withheld(phase: PhaseSettings, top: Settings) -> tuple[str, ...]:
     """The hidden test inputs of the other phases in its folder. Logs or a kit could show them."""
     found = []
     for other in top.phases:
-        if os.path.normpath(other.data) == os.path.normpath(phase.data) and not other.is_public:
+        if (
+            os.path.normpath(other.data) == os.path.normpath(phase.data)
+            and not other.is_public
+        ):
             handed_out = phase.inputs if phase.is_public else phase.inputs[:-1]
             if other.public_inputs is False and set(other.inputs[-1:]) & set(handed_out):
                 raise UsageError(
@@ -123,12 +143,20 @@ def _dataset(phase: PhaseSettings, folder: Path, tasks: tuple[Task, ...]) -> Dat
         folder=folder,
         inputs=phase.inputs,
         labels=phase.labels,
-        rules=Rules(phase.metrics, str(phase.positive), phase.id_column, phase.label_column, classes),
+        rules=Rules(
+            phase.metrics,
+            str(phase.positive),
+            phase.id_column,
+            phase.label_column,
+            classes,
+        ),
         is_public=phase.is_public,
     )
 
 
-def _runner(way: str, phase: PhaseSettings, limits: Limits, tasks: tuple[Task, ...]) -> Runner:
+def _runner(
+    way: str, phase: PhaseSettings, limits: Limits, tasks: tuple[Task, ...]
+) -> Runner:
     match way:
         case "run":
             from harness.runners.function import FunctionRunner
@@ -151,7 +179,9 @@ def _runner(way: str, phase: PhaseSettings, limits: Limits, tasks: tuple[Task, .
                 build=phase.build,
                 command=phase.command,
                 build_limits=structs.replace(
-                    limits, seconds=phase.build_time_limit, memory_mb=phase.build_memory_limit
+                    limits,
+                    seconds=phase.build_time_limit,
+                    memory_mb=phase.build_memory_limit,
                 ),
             )
     from harness.runners.codalab import CodalabRunner
@@ -166,13 +196,17 @@ def _runner(way: str, phase: PhaseSettings, limits: Limits, tasks: tuple[Task, .
     )
 
 
-def _scorer(phase: PhaseSettings, limits: Limits, tasks: tuple[Task, ...], output: str) -> Scorer:
+def _scorer(
+    phase: PhaseSettings, limits: Limits, tasks: tuple[Task, ...], output: str
+) -> Scorer:
     if tasks:
         from harness.scorers.program import Program, ProgramScorer
 
         shown = phase.columns or (columns.Column(key="score"),)
         columns.check(shown, phase.primary)
-        own = structs.replace(limits, seconds=phase.scorer_time_limit, memory_mb=phase.scorer_memory_limit)
+        own = structs.replace(
+            limits, seconds=phase.scorer_time_limit, memory_mb=phase.scorer_memory_limit
+        )
         return ProgramScorer(
             Program(
                 phase=phase.name,

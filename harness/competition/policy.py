@@ -42,7 +42,10 @@ class Policy(PolicySettings, frozen=True, kw_only=True):
         """By the wall clock, so that a day with a change of the clocks is still one day."""
         if received <= due:
             return 0
-        return max(1, math.ceil((self._local(received) - self._local(due)) / dt.timedelta(days=1)))
+        return max(
+            1,
+            math.ceil((self._local(received) - self._local(due)) / dt.timedelta(days=1)),
+        )
 
     def has_opened(self, when: float) -> bool:
         return not self.opens or self.opens.timestamp() <= when
@@ -62,7 +65,11 @@ class Policy(PolicySettings, frozen=True, kw_only=True):
     def attempts_left(self, charges: Charges, granted: int) -> int | None:
         """Waiting work holds an attempt, and gives it back if it fails."""
         used = sum(cost == "attempt" for cost, _ in charges)
-        return None if self.max_submissions is None else max(0, self.max_submissions + granted - used)
+        return (
+            None
+            if self.max_submissions is None
+            else max(0, self.max_submissions + granted - used)
+        )
 
     def over_quota(self, charges: Charges, granted: int, when: float) -> str | None:
         ask, day = "The organiser can grant more.", self._local(when).date()
@@ -73,14 +80,21 @@ class Policy(PolicySettings, frozen=True, kw_only=True):
         if sum(cost == "failure" for cost, _ in charges) >= failures:
             return f"{failures} runs have failed (max_failures). Use harness check. {ask}"
         days = (self._local(at).date() for cost, at in charges if cost == "attempt")
-        if self.max_daily is not None and sum(one == day for one in days) >= self.max_daily:
+        if (
+            self.max_daily is not None
+            and sum(one == day for one in days) >= self.max_daily
+        ):
             used = f"The {self.max_daily} attempts for {day} are used (max_daily)."
             return f"{used} Try again the next day."
         return None
 
-    def after_penalty(self, score: float, days_late: int, higher_is_better: bool) -> float:
+    def after_penalty(
+        self, score: float, days_late: int, higher_is_better: bool
+    ) -> float:
         loss = abs(score) * min(1, self.late_penalty * days_late)
         return score - loss if higher_is_better else score + loss
 
     def _local(self, instant: float) -> dt.datetime:
-        return dt.datetime.fromtimestamp(instant, zone_named(self.timezone)).replace(tzinfo=None)
+        return dt.datetime.fromtimestamp(instant, zone_named(self.timezone)).replace(
+            tzinfo=None
+        )

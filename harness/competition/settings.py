@@ -25,7 +25,9 @@ _LIMITS, _CAPS = Limits(), layout.Caps()
 # Settings that mean nothing to one kind of phase, and so are refused there.
 _OF_LABELS = "metrics positive classes id_column label_column private_fraction"
 _OF_RUNS = "inputs output entry build command forbidden_imports labels"
-_OF_PROGRAMS = "columns primary platform detailed_results scorer_time_limit scorer_memory_limit"
+_OF_PROGRAMS = (
+    "columns primary platform detailed_results scorer_time_limit scorer_memory_limit"
+)
 
 
 class PhaseSettings(PolicySettings, frozen=True, kw_only=True):
@@ -119,10 +121,14 @@ def check(phase: PhaseSettings) -> None:
     by_cases, mixed = "functions" in phase.accepts, len(phase.accepts) > 1
     modules = [part for name in phase.forbidden_imports for part in name.split(".")]
     faults: dict[str, object] = {
-        'accepts "command" needs a command.': "command" in phase.accepts and not phase.command,
+        'accepts "command" needs a command.': "command" in phase.accepts
+        and not phase.command,
         '"functions" cannot be mixed with other ways.': by_cases and mixed,
-        "private_fraction needs rows, and cases are not rows.": by_cases and phase.private_fraction,
-        "it opens after its deadline.": phase.opens and phase.deadline and phase.opens > phase.deadline,
+        "private_fraction needs rows, and cases are not rows.": by_cases
+        and phase.private_fraction,
+        "it opens after its deadline.": phase.opens
+        and phase.deadline
+        and phase.opens > phase.deadline,
         "inputs and output are plain names of files or folders.": any(
             "/" in name or name in (".", "..") for name in (*phase.inputs, phase.output)
         ),
@@ -131,7 +137,8 @@ def check(phase: PhaseSettings) -> None:
         ),
         "output has the name of an input.": phase.output in phase.inputs,
         "it takes uploaded predictions, so its test input must be handed out. Take out "
-        "public_inputs = false, or accept only code.": phase.public_inputs is False and phase.is_public,
+        "public_inputs = false, or accept only code.": phase.public_inputs is False
+        and phase.is_public,
     }
     faults |= _program_faults(phase)
     for fault in filter(faults.get, faults):
@@ -142,7 +149,9 @@ def _program_faults(phase: PhaseSettings) -> dict[str, object]:
     plain, tasks = PhaseSettings(name=phase.name), phase.tasks
 
     def refused(keys: str, reason: str, applies: object = True) -> dict[str, object]:
-        changed = [key for key in keys.split() if getattr(phase, key) != getattr(plain, key)]
+        changed = [
+            key for key in keys.split() if getattr(phase, key) != getattr(plain, key)
+        ]
         return {f"{key} {reason}": applies for key in changed}
 
     if not (phase.scorer or tasks):
@@ -155,26 +164,43 @@ def _program_faults(phase: PhaseSettings) -> dict[str, object]:
         "give a scorer or tasks, not both.": phase.scorer and tasks,
         '"results" and "bundle" cannot be mixed with other ways.': phase.gives_folder
         and len(phase.accepts) > 1,
-        'tasks need accepts = ["bundle"] or ["results"].': tasks and not phase.gives_folder,
-        'accepts "bundle" needs a [[phase.task]].': "bundle" in phase.accepts and not tasks,
-        "each task needs a name of its own.": len({task.name for task in tasks}) < len(tasks),
+        'tasks need accepts = ["bundle"] or ["results"].': tasks
+        and not phase.gives_folder,
+        'accepts "bundle" needs a [[phase.task]].': "bundle" in phase.accepts
+        and not tasks,
+        "each task needs a name of its own.": len({task.name for task in tasks})
+        < len(tasks),
         'ingestion_during_scoring needs ingestion, accepts = ["bundle"] and platform = "codabench".': any(
             not (task.ingestion and on_codabench) for task in beside
         ),
-        "late_penalty cannot be taken off a rank.": phase.late_penalty and primary and primary[0].by_rank,
+        "late_penalty cannot be taken off a rank.": phase.late_penalty
+        and primary
+        and primary[0].by_rank,
         "public_inputs cannot be honoured with tasks.": phase.public_inputs and tasks,
-        **refused(_OF_LABELS, "cannot be honoured with a scorer, which decides that itself."),
-        **refused(_OF_RUNS, f'cannot be honoured with "{phase.accepts[0]}".', phase.gives_folder),
+        **refused(
+            _OF_LABELS, "cannot be honoured with a scorer, which decides that itself."
+        ),
+        **refused(
+            _OF_RUNS, f'cannot be honoured with "{phase.accepts[0]}".', phase.gives_folder
+        ),
         **refused("data", "cannot be honoured with tasks.", tasks),
     }
 
 
 def _explain(error: str) -> str:
-    error = re.sub(r"\$\.phase\[(\d+)\]", lambda found: f"phase {int(found[1]) + 1}", error)
+    error = re.sub(
+        r"\$\.phase\[(\d+)\]", lambda found: f"phase {int(found[1]) + 1}", error
+    )
     error = error.replace("$.", "")
-    unknown = re.match(r"Object contains unknown field `(.*?)`(?: - at `(\w+)(.*)`)?", error)
+    unknown = re.match(
+        r"Object contains unknown field `(.*?)`(?: - at `(\w+)(.*)`)?", error
+    )
     if not unknown:
-        return f"{error}. Begin each phase with [[phase]]." if error.endswith("`phase`") else error
+        return (
+            f"{error}. Begin each phase with [[phase]]."
+            if error.endswith("`phase`")
+            else error
+        )
     key, table, rest = unknown.groups("")
     if not table and key in PhaseSettings.__struct_fields__:
         return f"{key} belongs under a [[phase]]."

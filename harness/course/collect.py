@@ -13,7 +13,16 @@ from harness.errors import Rejected, UsageError
 from harness.judge import Judge
 from harness.store import submissions
 
-_HEADER = ("file", "received", "team", "phase", "members", "submission", "report", "report_from")
+_HEADER = (
+    "file",
+    "received",
+    "team",
+    "phase",
+    "members",
+    "submission",
+    "report",
+    "report_from",
+)
 
 
 def collect(judge: Judge, book: Gradebook, folder: Path) -> None:
@@ -41,16 +50,20 @@ def collect(judge: Judge, book: Gradebook, folder: Path) -> None:
                 received = dt.datetime.fromtimestamp(
                     work.entry.received, zone_named(judge.competition.timezone)
                 ).isoformat()
-                shutil.copyfile(store.files.intact_zip(submissions.get(store, id).zip), folder / file)
+                shutil.copyfile(
+                    store.files.intact_zip(submissions.get(store, id).zip), folder / file
+                )
             if work.report:
-                holder, name = work.report
+                carrier, name = work.report
                 report = f"{stem}.report{Path(phase.policy.report or '').suffix}"
-                source = f"{name} in submission {holder.id}"
-                with archive.opened(store.files.intact_zip(holder.zip), phase.caps) as zipped:
+                source = f"{name} in submission {carrier.id}"
+                with archive.opened(
+                    store.files.intact_zip(carrier.zip), phase.caps
+                ) as zipped:
                     try:
                         (folder / report).write_bytes(zipped.read(name))
                     except Rejected as error:
-                        report, source = None, f"submission {holder.id}: {error}"
+                        report, source = None, f"submission {carrier.id}: {error}"
             rows.append([file, received, team, phase.name, members, id, report, source])
     (folder / "manifest.csv").write_text(grids.as_csv(_HEADER, rows), "utf-8")
 

@@ -23,11 +23,18 @@ def open_to(record: PhaseRecord, submission: Submission, now: float) -> list[str
     """
     team, rulings = submission.team, record.rulings
     late = record.days_late(team, submission.received) > 0
-    if rulings.released or (record.days_late(team, now) and not late) or record.closed(team, now):
+    if (
+        rulings.released
+        or (record.days_late(team, now) and not late)
+        or record.closed(team, now)
+    ):
         return []
     if submission.verdict != "scored" or submission.id in rulings.withdrawn:
         return []
-    may_choose = record.policy.counts == "chosen" and record.choices(late).get(team) != submission.id
+    may_choose = (
+        record.policy.counts == "chosen"
+        and record.choices(late).get(team) != submission.id
+    )
     return ["choose", "withdraw"] if may_choose else ["withdraw"]
 
 
@@ -38,13 +45,17 @@ class Decider(Struct, frozen=True):
 
     def extension(self, who: str, until: float, phases: Sequence[Phase]) -> list[str]:
         if not any(phase.policy.deadline for phase in phases):
-            raise UsageError("There is no deadline to extend. Set deadline in competition.toml.")
+            raise UsageError(
+                "There is no deadline to extend. Set deadline in competition.toml."
+            )
         team, said = self._team(who, may_be_new=True)
         for phase in (phase for phase in phases if phase.policy.deadline):
             self._record("extension", phase.id, team, until)
             due = PhaseRecord(self.judge, phase).due(team)
             why = ", as the class's deadline is later" if due > until else ""
-            said.append(f"{phase.name} is due for {team} at {self.judge.competition.clock(due)}{why}.")
+            said.append(
+                f"{phase.name} is due for {team} at {self.judge.competition.clock(due)}{why}."
+            )
         return said
 
     def attempts(self, who: str, count: int, phases: Sequence[Phase]) -> list[str]:
@@ -52,20 +63,30 @@ class Decider(Struct, frozen=True):
         for phase in phases:
             self._record("attempts", phase.id, team, count)
             left = PhaseRecord(self.judge, phase).attempts_left(team)
-            said.append(f"{team} has {'unlimited' if left is None else left} attempts left in {phase.name}.")
+            said.append(
+                f"{team} has {'unlimited' if left is None else left} attempts left in {phase.name}."
+            )
         return said
 
     def choose(self, id: int) -> list[str]:
         one = submissions.get(self.judge.store, id)
         phase = self.judge.competition.by_id.get(one.phase)
         if not phase or phase.policy.counts != "chosen":
-            rule = f"In {phase.name} the {phase.policy.counts} entry counts" if phase else "It is retired"
+            rule = (
+                f"In {phase.name} the {phase.policy.counts} entry counts"
+                if phase
+                else "It is retired"
+            )
             raise UsageError(f'{rule}. Choosing needs counts = "chosen".')
         rulings = PhaseRecord(self.judge, phase).rulings
         if rulings.released:
-            raise UsageError("The private scores are released, so the entries can no longer be chosen.")
+            raise UsageError(
+                "The private scores are released, so the entries can no longer be chosen."
+            )
         if one.verdict != "scored" or id in rulings.withdrawn:
-            raise UsageError(f"Submission {id} is withdrawn or has no score, so it cannot count.")
+            raise UsageError(
+                f"Submission {id} is withdrawn or has no score, so it cannot count."
+            )
         self._record("choice", phase.id, one.team, id)
         return [f"Submission {id} is the entry of {one.team} in {phase.name}."]
 
@@ -73,24 +94,38 @@ class Decider(Struct, frozen=True):
         """It leaves every board, and gives no attempt back."""
         one = submissions.get(self.judge.store, id)
         self._record("reinstatement" if undo else "withdrawal", one.phase, one.team, id)
-        return [f"Submission {id} of {one.team} {'can count again' if undo else 'is withdrawn'}."]
+        return [
+            f"Submission {id} of {one.team} {'can count again' if undo else 'is withdrawn'}."
+        ]
 
     def nickname(self, who: str, name: str, *, allow_name: bool) -> list[str]:
         store, team = self.judge.store, self._team(who)[0]
         with store.transaction():
             people.rename(store, team, name, allow_name=allow_name)
-            decisions.decide(store, self.by, "nickname", "", team, 0, f"Now {name}. {self.reason}")
+            decisions.decide(
+                store, self.by, "nickname", "", team, 0, f"Now {name}. {self.reason}"
+            )
         return [f"{team} is shown as {people.nickname(store, team)}."]
 
     def release(self, phases: Sequence[Phase], *, early: bool) -> list[str]:
         """Unless `early`, no deadline on those private rows may be ahead."""
-        judge, secret = self.judge, [phase for phase in phases if phase.policy.private_fraction]
+        judge, secret = (
+            self.judge,
+            [phase for phase in phases if phase.policy.private_fraction],
+        )
         if not secret:
-            raise UsageError("There are no private scores to release: private_fraction is not set.")
+            raise UsageError(
+                "There are no private scores to release: private_fraction is not set."
+            )
         for phase in () if early else secret:
-            for other in private_rows.on_same_answers(judge.competition, phase, judge.store.cache):
+            for other in private_rows.on_same_answers(
+                judge.competition, phase, judge.store.cache
+            ):
                 record = PhaseRecord(judge, other)
-                late = min(record.days_late(team, time.time()) for team in ("", *record.rulings.extensions))
+                late = min(
+                    record.days_late(team, time.time())
+                    for team in ("", *record.rulings.extensions)
+                )
                 if other.policy.deadline and late <= other.policy.late_days:
                     raise UsageError(
                         f"{other.name} still takes work, which could be tuned to the private rows. "
@@ -110,12 +145,16 @@ class Decider(Struct, frozen=True):
         directory, teams = Directory(store), people.nicknames(store)
         who = people.team_named(store, people.tidy(who))
         # Only work that the roster does not account for is known by a name that is not on it.
-        is_stray = not directory.student(who, by_word=False) and submissions.find(store, team=who)
+        is_stray = not directory.student(who, by_word=False) and submissions.find(
+            store, team=who
+        )
         if directory.students and not is_stray:
             return directory.sender(who).team, []
         if who in teams:
             return who, []
-        unknown = f"No team is called {who} so far. {nearest(who, teams) if teams else ''}"
+        unknown = (
+            f"No team is called {who} so far. {nearest(who, teams) if teams else ''}"
+        )
         if not (may_be_new and who):
             raise UsageError(unknown)
         people.enrol(store, who)

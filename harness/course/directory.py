@@ -21,7 +21,12 @@ class Directory:
         self.teams = {student.team.casefold(): student.team for student in self.students}
         self._known: dict[str, set[people.Student]] = defaultdict(set)
         for student in self.students:
-            for key in (student.id, student.sis_id, student.login, student.login.partition("@")[0]):
+            for key in (
+                student.id,
+                student.sis_id,
+                student.login,
+                student.login.partition("@")[0],
+            ):
                 self._known[key.casefold()].add(student)
             words = people.words(student.name)
             for turn in range(len(words)):  # "Lovelace, Ada" is also "ada lovelace"
@@ -35,15 +40,26 @@ class Directory:
         name = people.tidy(name).casefold()
         words = people.words(name)
         found = (
-            {student for student in self._known.get(name, ()) if student.id.casefold() == name}
+            {
+                student
+                for student in self._known.get(name, ())
+                if student.id.casefold() == name
+            }
             or self._known.get(name)
             or self._known.get("name " + "".join(words))
             or self._known.get("canvas " + name)
-            or {one for word in words if by_word and len(word) > 2 for one in self._known.get(word, ())}
+            or {
+                one
+                for word in words
+                if by_word and len(word) > 2
+                for one in self._known.get(word, ())
+            }
         )
         return next(iter(found)) if len(found) == 1 else None
 
-    def sender(self, name: str, *, is_student: bool = False, is_public: bool = False) -> Sender:
+    def sender(
+        self, name: str, *, is_student: bool = False, is_public: bool = False
+    ) -> Sender:
         """`is_public` says that the name was chosen as a team's, and so is no student's id."""
         name = people.tidy(name)
         if not name:
@@ -56,13 +72,23 @@ class Directory:
             return Sender(student.team, student.id)
         if team and not is_student:
             return Sender(team)
-        known = [student.id for student in self.students] + ([] if is_student else list(self.teams.values()))
-        raise UsageError(f"{name} matches no one student or team on the roster. {nearest(name, known)}")
+        known = [student.id for student in self.students] + (
+            [] if is_student else list(self.teams.values())
+        )
+        raise UsageError(
+            f"{name} matches no one student or team on the roster. {nearest(name, known)}"
+        )
 
     def canvas_sender(self, name: str, id: str) -> Sender:
         if not self.students:
             return Sender(f"{name}_{id}")
         student = next(iter(self._known.get("canvas " + id, ())), None)
         if student is None and any(student.canvas_id for student in self.students):
-            raise UsageError(f"Nobody on the roster has the Canvas ID {id}. Import a newer roster.")
-        return Sender(student.team, student.id) if student else self.sender(name, is_student=True)
+            raise UsageError(
+                f"Nobody on the roster has the Canvas ID {id}. Import a newer roster."
+            )
+        return (
+            Sender(student.team, student.id)
+            if student
+            else self.sender(name, is_student=True)
+        )

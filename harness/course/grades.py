@@ -50,7 +50,11 @@ class Gradebook(Struct, frozen=True):
 
 
 def gradebook(
-    judge: Judge, sheet: Path | None, out_of: Mapping[str, float], *, missing_as_zero: bool = False
+    judge: Judge,
+    sheet: Path | None,
+    out_of: Mapping[str, float],
+    *,
+    missing_as_zero: bool = False,
 ) -> Gradebook:
     """A row for each student, and one for each team that has work but nobody on the roster."""
     competition, store = judge.competition, judge.store
@@ -59,7 +63,11 @@ def gradebook(
         phase.name: phase.scorer.full_marks(phase.dataset, out_of.get(phase.name))
         for phase in competition.phases
     }
-    unknown = [name for name in out_of if name not in competition.marks and tops.get(name) != out_of[name]]
+    unknown = [
+        name
+        for name in out_of
+        if name not in competition.marks and tops.get(name) != out_of[name]
+    ]
     if unknown:
         raise UsageError(
             f"--out-of cannot scale {unknown[0]}. It takes a mark, or your own scorer if higher is better."
@@ -67,11 +75,16 @@ def gradebook(
     with store.transaction():  # one moment's record, though the server may be running
         work, doubts = {}, []
         for phase in competition.phases:
-            record, found = PhaseRecord(judge, phase), submissions.find(store, phase=phase.id)
+            record, found = (
+                PhaseRecord(judge, phase),
+                submissions.find(store, phase=phase.id),
+            )
             doubts += _doubts(record, found)
             work[phase.name] = _work(record, found)
         roster = people.students(store)
-    strays = sorted({team for teams in work.values() for team in teams} - {one.team for one in roster})
+    strays = sorted(
+        {team for teams in work.values() for team in teams} - {one.team for one in roster}
+    )
     students = roster + [Student(team, "", team) for team in strays]
     given = marks.Marks(dict(competition.marks))
     if sheet:
@@ -79,7 +92,10 @@ def gradebook(
 
     grades = []
     for at, student in enumerate(students):
-        own = {name: teams.get(student.team, Work(notes=("no submission",))) for name, teams in work.items()}
+        own = {
+            name: teams.get(student.team, Work(notes=("no submission",)))
+            for name, teams in work.items()
+        }
         notes = [f"{name}: {note}" for name, done in own.items() for note in done.notes]
         shares = []  # each part's weight, and the share of it that was earned, if that is known
         for name, done in own.items():
@@ -91,17 +107,24 @@ def gradebook(
             shares.append((weights[name], top and earned / top))
         points = {name: given.given.get((student.id, name)) for name in competition.marks}
         for name, weight in competition.marks.items():
-            if isinstance(mark := points[name], float):
+            mark = points[name]
+            if isinstance(mark, float):
                 shares.append((weight, mark / given.out_of[name]))
             elif mark == marks.EXCUSED:
                 notes.append(f"{name}: excused")
             else:
-                notes.append(f"{name}: no mark" + (", counted as 0" if missing_as_zero else ""))
+                notes.append(
+                    f"{name}: no mark" + (", counted as 0" if missing_as_zero else "")
+                )
                 shares.append((weight, 0 if missing_as_zero else None))
         notes += ["not on the roster"] if 0 < len(roster) <= at else []
-        grades.append(Grade(student, at < len(roster), own, points, _total(shares), notes))
+        grades.append(
+            Grade(student, at < len(roster), own, points, _total(shares), notes)
+        )
 
-    notes = [f"{name} is marked out of {top:g}." for name, top in given.out_of.items() if sheet]
+    notes = [
+        f"{name} is marked out of {top:g}." for name, top in given.out_of.items() if sheet
+    ]
     for name, top in tops.items():
         if weights[name] and top is None:
             notes.append(
@@ -109,14 +132,18 @@ def gradebook(
                 f"Give it weight = 0 and use a mark instead; or, for your own scorer, --out-of {name}=N."
             )
         elif weights[name] and top != 100:
-            notes.append(f"{name} is not scored from 0 to 100; the total takes it as a share of {top:g}.")
+            notes.append(
+                f"{name} is not scored from 0 to 100; the total takes it as a share of {top:g}."
+            )
     unmarked = [grade.student.id for grade in grades if None in grade.marks.values()]
     groups = {
         "No total for want of a mark (give --marks, or --missing-as-zero)": []
         if missing_as_zero
         else unmarked,
         "No report": [g.student.id for g in grades if _lacks_report(competition, g)],
-        "Flagged": [g.student.id for g in grades if any(done.flags for done in g.work.values())],
+        "Flagged": [
+            g.student.id for g in grades if any(done.flags for done in g.work.values())
+        ],
         "Work of nobody on the roster": strays if roster else [],
     }
     notes += [f"{what}: {some(ids)}." for what, ids in groups.items() if ids]
@@ -126,7 +153,11 @@ def gradebook(
 def _total(shares: list[tuple[float, float | None]]) -> float | None:
     known = [weight * share for weight, share in shares if weight and share is not None]
     weights = [weight for weight, _ in shares if weight]
-    return 100 * math.fsum(known) / math.fsum(weights) if 0 < len(known) == len(weights) else None
+    return (
+        100 * math.fsum(known) / math.fsum(weights)
+        if 0 < len(known) == len(weights)
+        else None
+    )
 
 
 def _weights(competition: Competition) -> dict[str, float]:
@@ -135,8 +166,13 @@ def _weights(competition: Competition) -> dict[str, float]:
     rest = 100 - sum(competition.marks.values())
     unset = [name for name, weight in given.items() if weight is None]
     if unset and (len(unset) < len(given) or rest <= 0):
-        raise UsageError(f"What does {some(unset)} weigh? Set weight, to 0 if it does not count.")
-    return {name: rest / len(given) if weight is None else weight for name, weight in given.items()}
+        raise UsageError(
+            f"What does {some(unset)} weigh? Set weight, to 0 if it does not count."
+        )
+    return {
+        name: rest / len(given) if weight is None else weight
+        for name, weight in given.items()
+    }
 
 
 def _doubts(record: PhaseRecord, found: list[Submission]) -> list[str]:
@@ -148,10 +184,14 @@ def _doubts(record: PhaseRecord, found: list[Submission]) -> list[str]:
     needs = [(one, record.needs(one)) for one in found]
     why = resumable[0].message.rstrip(".") if resumable else ""
     unsettled = {
-        "is still queued or running. Wait, or run harness resume": [o for o in found if o.id in waiting],
+        "is still queued or running. Wait, or run harness resume": [
+            o for o in found if o.id in waiting
+        ],
         f"ended in harness_error. Run harness resume once the cause is gone: {why}": resumable,
         RERUN: [one for one, need in needs if need == "rerun"],
-        "has a stale score. Run harness rescore": [one for one, need in needs if need == "rescore"],
+        "has a stale score. Run harness rescore": [
+            one for one, need in needs if need == "rescore"
+        ],
     }
     for cause in filter(unsettled.get, unsettled):
         ids = some(str(one.id) for one in unsettled[cause])
@@ -165,7 +205,11 @@ def _doubts(record: PhaseRecord, found: list[Submission]) -> list[str]:
             one for one in found if record.may_do_better(one)
         ],
     }
-    return [f"Submission {some(str(one.id) for one in own)} {what}" for what, own in doubts.items() if own]
+    return [
+        f"Submission {some(str(one.id) for one in own)} {what}"
+        for what, own in doubts.items()
+        if own
+    ]
 
 
 def graded_entries(record: PhaseRecord) -> dict[str, standings.Entry]:
@@ -190,11 +234,17 @@ def _work(record: PhaseRecord, found: list[Submission]) -> dict[str, Work]:
         report = next(((one, name) for one, name in reports if name), None)
         notes = []
         if team not in entries:
-            notes.append(f"nothing counts (submission {own[-1].id}: {_why(record, own[-1])})")
+            notes.append(
+                f"nothing counts (submission {own[-1].id}: {_why(record, own[-1])})"
+            )
         days = record.days_late(team, report[0].received) if report else 0
         if days:
             notes.append(f"the report came {days} d late")
-        flags = tuple(f"submission {one.id}: {flag}" for one in own for flag in one.flags.splitlines())
+        flags = tuple(
+            f"submission {one.id}: {flag}"
+            for one in own
+            for flag in one.flags.splitlines()
+        )
         work[team] = Work(entries.get(team), report, tuple(notes), flags)
     return work
 
@@ -215,23 +265,52 @@ def _report(record: PhaseRecord, submission: Submission) -> str | None:
 
 
 def _lacks_report(competition: Competition, grade: Grade) -> bool:
-    return any(phase.policy.report and not grade.work[phase.name].report for phase in competition.phases)
+    return any(
+        phase.policy.report and not grade.work[phase.name].report
+        for phase in competition.phases
+    )
 
 
 def as_csv(book: Gradebook) -> str:
     phases = book.competition.phases
-    details = [f"{phase.name}_{what}" for phase in phases for what in ("submission", "days_late")]
-    header = ["id", "name", "team", *(phase.name for phase in phases), *book.competition.marks, "total"]
+    details = [
+        f"{phase.name}_{what}" for phase in phases for what in ("submission", "days_late")
+    ]
+    header = [
+        "id",
+        "name",
+        "team",
+        *(phase.name for phase in phases),
+        *book.competition.marks,
+        "total",
+    ]
     report_column = ["has_report"] if any(phase.policy.report for phase in phases) else []
     zeros, rows = [0 if book.tops[phase.name] else None for phase in phases], []
     for grade in book.grades:
         student, entries = grade.student, [done.entry for done in grade.work.values()]
-        row: list[grids.Cell] = [student.id if grade.on_roster else "", student.name, student.team]
-        row += [entry.score if entry else zero for entry, zero in zip(entries, zeros, strict=True)]
+        row: list[grids.Cell] = [
+            student.id if grade.on_roster else "",
+            student.name,
+            student.team,
+        ]
+        row += [
+            entry.score if entry else zero
+            for entry, zero in zip(entries, zeros, strict=True)
+        ]
         row += [*grade.marks.values(), grade.total]
-        row += [cell for e in entries for cell in ((e.submission, e.days_late) if e else (None, None))]
-        row += ["no" if _lacks_report(book.competition, grade) else "yes" for _ in report_column]
-        row += [" ".join(flag for done in grade.work.values() for flag in done.flags), "; ".join(grade.notes)]
+        row += [
+            cell
+            for e in entries
+            for cell in ((e.submission, e.days_late) if e else (None, None))
+        ]
+        row += [
+            "no" if _lacks_report(book.competition, grade) else "yes"
+            for _ in report_column
+        ]
+        row += [
+            " ".join(flag for done in grade.work.values() for flag in done.flags),
+            "; ".join(grade.notes),
+        ]
         rows.append([round(cell, 4) if isinstance(cell, float) else cell for cell in row])
     return grids.as_csv([*header, *details, *report_column, "flags", "notes"], rows)
 

@@ -38,25 +38,37 @@ def files_at(path: Path) -> list[Path]:
     if not path.is_dir():
         raise UsageError(f"{path} is not a plain file.")
     files = sorted(archive.files_in(path).values())
-    found = [file for file in files if not archive.is_loose(file.name) or canvas.parse(file.name)]
+    found = [
+        file
+        for file in files
+        if not archive.is_loose(file.name) or canvas.parse(file.name)
+    ]
     if not found:
-        raise UsageError(f"{path} holds no zip. To submit the folder itself: harness bundle {path}")
+        raise UsageError(
+            f"{path} holds no zip. To submit the folder itself: harness bundle {path}"
+        )
     return found
 
 
-def uploads(judge: Judge, files: Sequence[InboxFile], ask: Callable[[str], str]) -> list[Upload]:
+def uploads(
+    judge: Judge, files: Sequence[InboxFile], ask: Callable[[str], str]
+) -> list[Upload]:
     """Name every file's team and phase, before any is accepted. `ask` is called for a phase in doubt."""
     directory, now = Directory(judge.store), time.time()
     records = {phase.id: PhaseRecord(judge, phase) for phase in judge.competition.phases}
     found: list[Upload] = []
     guessed: dict[tuple[str, str], Path] = {}
-    loose: dict[tuple[str, str], dict[str, Path]] = {}  # by their names in the zip that they make
+    loose: dict[
+        tuple[str, str], dict[str, Path]
+    ] = {}  # by their names in the zip that they make
     names = _names_from_files(judge.competition, [file.path for file in files])
     for file, name in zip(files, names, strict=True):
         path, download = file.path, canvas.parse(file.path.name)
         sender = _sender(directory, file, name, download)
 
-        def is_open(phase: Phase, team: str = sender.team, when: float = file.received or now) -> bool:
+        def is_open(
+            phase: Phase, team: str = sender.team, when: float = file.received or now
+        ) -> bool:
             return not records[phase.id].closed(team, when)
 
         original = download["original"] if download else path.name
@@ -81,9 +93,15 @@ def uploads(judge: Judge, files: Sequence[InboxFile], ask: Callable[[str], str])
             inner = canvas.own_name(download) if download else path.name
             other = loose[key].setdefault(inner, path)
             if other != path:
-                raise UsageError(f"{other} and {path} would both be {inner} of {sender.team}. Give one.")
+                raise UsageError(
+                    f"{other} and {path} would both be {inner} of {sender.team}. Give one."
+                )
             continue
-        other = path if file.student or file.team or download else guessed.setdefault(key, path)
+        other = (
+            path
+            if file.student or file.team or download
+            else guessed.setdefault(key, path)
+        )
         if other != path:
             raise UsageError(
                 f"{other} and {path} would both count for the team {sender.team}. "
@@ -91,19 +109,27 @@ def uploads(judge: Judge, files: Sequence[InboxFile], ask: Callable[[str], str])
             )
         found.append(upload)
     # A batch comes from elsewhere, and the time of import is not its time. Nor does it tell who was first.
-    if len(found) > 1 or any(file.elsewhere or canvas.parse(file.path.name) for file in files):
+    if len(found) > 1 or any(
+        file.elsewhere or canvas.parse(file.path.name) for file in files
+    ):
         found = [
-            one if one.dated else structs.replace(one, received=one.received or now, undated=True)
+            one
+            if one.dated
+            else structs.replace(one, received=one.received or now, undated=True)
             for one in found
         ]
     # Quotas are spent in the order of arrival, not in that of the files' names.
     return sorted(found, key=lambda upload: upload.received or now)
 
 
-def _sender(directory: Directory, file: InboxFile, name: str, download: re.Match[str] | None) -> Sender:
+def _sender(
+    directory: Directory, file: InboxFile, name: str, download: re.Match[str] | None
+) -> Sender:
     said = file.student or file.team
     if said:
-        return directory.sender(said, is_student=bool(file.student), is_public=not file.student)
+        return directory.sender(
+            said, is_student=bool(file.student), is_public=not file.student
+        )
     try:
         if download:
             return directory.canvas_sender(download["name"], download["id"])
@@ -118,7 +144,9 @@ def _names_from_files(competition: Competition, paths: Sequence[Path]) -> list[s
     holders = Counter(path.name for path in set(paths))
     names = []
     for path in paths:
-        stem = re.sub(r" ?\(\d+\)$", "", path.stem)  # a browser's mark on a second download
+        stem = re.sub(
+            r" ?\(\d+\)$", "", path.stem
+        )  # a browser's mark on a second download
         rest = layout.split_name(stem, competition.spellings)[1]
         by_folder = not rest or holders[path.name] > 1 or archive.is_loose(path.name)
         names.append(path.absolute().parent.resolve().name if by_folder else rest)

@@ -30,49 +30,85 @@ _WHOLE_DATE = re.compile(
 )
 
 
-def with_manifest(competition: Competition, given: list[InboxFile], manifest: Path) -> list[InboxFile]:
+def with_manifest(
+    competition: Competition, given: list[InboxFile], manifest: Path
+) -> list[InboxFile]:
     """A row overrides the command's options. Files that Canvas named need none."""
     sheet = sheets.read(manifest, ("file", "received", "student", "team", "phase"))
     if not (sheet.has("file") and sheet.has("received")):
-        raise UsageError(f"{manifest} needs the columns file and received; it has {', '.join(sheet.titles)}.")
+        raise UsageError(
+            f"{manifest} needs the columns file and received; it has {', '.join(sheet.titles)}."
+        )
     rows: dict[tuple[str, ...], list[sheets.Row]] = defaultdict(list)
     for row in sheet.rows:
         written = PureWindowsPath(row["file"]).as_posix()  # either kind of slash
         beside = manifest.parent / written
-        rows[(beside.resolve() if ".." in beside.parts else Path(written)).parts].append(row)
+        rows[(beside.resolve() if ".." in beside.parts else Path(written)).parts].append(
+            row
+        )
     times = _as_iso([row for row in sheet.rows if row["received"]])
     taken: dict[str, Path] = {}
     found = []
     for one in given:
         parts = one.path.absolute().parts
         endings = [one.path.resolve().parts, *(parts[at:] for at in range(len(parts)))]
-        if not (own := next((rows[ending] for ending in endings if ending in rows), None)):
+        own = next((rows[ending] for ending in endings if ending in rows), None)
+        if not own:
             if not canvas.parse(one.path.name):
-                raise UsageError(f"{manifest} has no row for {one.path}. Add one, or leave the file out.")
+                raise UsageError(
+                    f"{manifest} has no row for {one.path}. Add one, or leave the file out."
+                )
             found.append(one)
             continue
         row = own[0]
         if any(other.cells != row.cells for other in own):
             raise row.error(f"{row['file']} is listed again further down. Keep one row.")
-        if (other_file := taken.setdefault(row.place, one.path)) != one.path:
-            raise row.error(f"{row['file']} may be {other_file} or {one.path}. Give its folder too.")
+        other_file = taken.setdefault(row.place, one.path)
+        if other_file != one.path:
+            raise row.error(
+                f"{row['file']} may be {other_file} or {one.path}. Give its folder too."
+            )
         student, team = row["student"] or row["id"] or None, row["team"] or None
         owner = (team, student) if student or team else (one.team, one.student)
-        received = _received(competition, row, times[row.place]) if row["received"] else one.received
-        found.append(InboxFile(one.path, row["phase"] or one.phase, *owner, received, elsewhere=True))
+        received = (
+            _received(competition, row, times[row.place])
+            if row["received"]
+            else one.received
+        )
+        found.append(
+            InboxFile(
+                one.path, row["phase"] or one.phase, *owner, received, elsewhere=True
+            )
+        )
     return found
 
 
 def _as_iso(rows: list[sheets.Row]) -> dict[str, str]:
     """By each row's place. One date such as 2/15/2026 settles the order for the whole column."""
-    readings = [[_reading(row["received"], day_first) for row in rows] for day_first in (False, True)]
-    doubtful = [(row, one, other) for row, one, other in zip(rows, *readings, strict=True) if one != other]
+    readings = [
+        [_reading(row["received"], day_first) for row in rows]
+        for day_first in (False, True)
+    ]
+    doubtful = [
+        (row, one, other)
+        for row, one, other in zip(rows, *readings, strict=True)
+        if one != other
+    ]
     fitting = [readings[at] for at in (0, 1) if all(both[at] for _, *both in doubtful)]
     if doubtful and len(fitting) != 1:
         row, one, other = next(each for each in doubtful if fitting or not each[1])
-        cause = f"may be {one} or {other}" if fitting else "has the day first, and another row the month"
-        raise row.error(f"{row['received']} {cause}. Format the column as yyyy-mm-dd hh:mm:ss.")
-    return {row.place: time or row["received"] for row, time in zip(rows, fitting[0], strict=True)}
+        cause = (
+            f"may be {one} or {other}"
+            if fitting
+            else "has the day first, and another row the month"
+        )
+        raise row.error(
+            f"{row['received']} {cause}. Format the column as yyyy-mm-dd hh:mm:ss."
+        )
+    return {
+        row.place: time or row["received"]
+        for row, time in zip(rows, fitting[0], strict=True)
+    }
 
 
 def _reading(text: str, day_first: bool) -> str | None:
@@ -84,7 +120,9 @@ def _reading(text: str, day_first: bool) -> str | None:
     with suppress(ValueError):
         moment = dateutil.parser.parse(parts[0], dayfirst=day_first)
         # dateutil swaps a day and a month that do not fit the order that it was asked for.
-        if not parts["first"] or int(parts["first"]) == (moment.day if day_first else moment.month):
+        if not parts["first"] or int(parts["first"]) == (
+            moment.day if day_first else moment.month
+        ):
             return str(moment if parts["clock"] else moment.date())
     return None
 
@@ -95,7 +133,11 @@ def _received(competition: Competition, row: sheets.Row, time: str) -> float:
     except UsageError as error:
         raise row.error(str(error)) from None
     deadlines = (phase.policy.deadline for phase in competition.phases)
-    by_the_hour = any(deadline and deadline.time() != dt.time.max for deadline in deadlines)
+    by_the_hour = any(
+        deadline and deadline.time() != dt.time.max for deadline in deadlines
+    )
     if by_the_hour and ":" not in row["received"]:
-        raise row.error(f"{row['received']} has no time of day, which may decide if it is late. Add it.")
+        raise row.error(
+            f"{row['received']} has no time of day, which may decide if it is late. Add it."
+        )
     return received

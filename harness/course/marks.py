@@ -22,18 +22,26 @@ class Marks(Struct, frozen=True):
 
 
 def read(
-    path: Path, weights: Mapping[str, float], out_of: Mapping[str, float], students: Sequence[Student]
+    path: Path,
+    weights: Mapping[str, float],
+    out_of: Mapping[str, float],
+    students: Sequence[Student],
 ) -> Marks:
     """A mark is out of `out_of`; else out of the sheet's Points Possible; else out of its weight."""
     if not weights:
-        raise UsageError("competition.toml names no marks. Add, say, report = 20 under [marks].")
+        raise UsageError(
+            "competition.toml names no marks. Add, say, report = 20 under [marks]."
+        )
     sheet = sheets.read(path, (*roster.IDS, "team", "name", *weights))
-    if lacking := [name for name in weights if not sheet.has(name)]:
+    lacking = [name for name in weights if not sheet.has(name)]
+    if lacking:
         raise UsageError(
             f"{path} has no column {lacking[0]}. Give that title to one of {some(sheet.titles)}."
         )
     tops, possible = dict(weights), sheet.points_possible
-    tops |= {name: possible.number(name) for name in weights if possible and possible[name]}
+    tops |= {
+        name: possible.number(name) for name in weights if possible and possible[name]
+    }
     marks = Marks({name: out_of.get(name, top) for name, top in tops.items()})
     register = roster.Register(students)
     for row, said in roster.listed(sheet):
@@ -43,12 +51,23 @@ def read(
             mark = EXCUSED if row[name].upper() == EXCUSED else _points(row, name, top)
             for id in _marked(row, said, register, students):
                 if marks.given.setdefault((id, name), mark) != mark:
-                    raise row.error(f"{id} has another mark for {name} on an earlier row. Keep one.")
-    for name in [name for name in weights if name not in out_of and not (possible and possible[name])]:
-        title = next(title for title in sheet.titles if sheets.column(title) == sheets.column(name))
+                    raise row.error(
+                        f"{id} has another mark for {name} on an earlier row. Keep one."
+                    )
+    for name in [
+        name
+        for name in weights
+        if name not in out_of and not (possible and possible[name])
+    ]:
+        title = next(
+            title for title in sheet.titles if sheets.column(title) == sheets.column(name)
+        )
         # Canvas puts an assignment's id there, and people put the full marks.
-        if (said_top := re.search(r"\((\d\d?|100)\)$", title)) and float(said_top[1]) != tops[name]:
-            raise UsageError(f"{path}: is {title} out of {said_top[1]}? Say so with --out-of {name}=N.")
+        said_top = re.search(r"\((\d\d?|100)\)$", title)
+        if said_top and float(said_top[1]) != tops[name]:
+            raise UsageError(
+                f"{path}: is {title} out of {said_top[1]}? Say so with --out-of {name}=N."
+            )
     return marks
 
 
@@ -67,12 +86,20 @@ def _marked(
 ) -> Collection[str]:
     """The row's student or, if it names none, every member of its team."""
     if said.id:
-        if found := register.find(row, said):
+        found = register.find(row, said)
+        if found:
             return [found.id]
-        raise row.error(f"nobody has the id {said.id}. {nearest(said.id, (one.id for one in students))}")
+        raise row.error(
+            f"nobody has the id {said.id}. {nearest(said.id, (one.id for one in students))}"
+        )
     if not said.team:
         raise row.error("whose mark is this? Give it a column id, or a column team.")
     exact = [one.id for one in students if one.team == said.team]
-    if members := exact or [one.id for one in students if one.team.casefold() == said.team.casefold()]:
+    members = exact or [
+        one.id for one in students if one.team.casefold() == said.team.casefold()
+    ]
+    if members:
         return members
-    raise row.error(f"there is no team {said.team}. {nearest(said.team, {one.team for one in students})}")
+    raise row.error(
+        f"there is no team {said.team}. {nearest(said.team, {one.team for one in students})}"
+    )

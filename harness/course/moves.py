@@ -7,7 +7,17 @@ from harness.judge.record import PhaseRecord
 from harness.store import people
 
 Key = tuple[str, str, str]  # a phase, a board, and a team or a student
-HEADER = ["phase", "board", "team", "old_rank", "old_score", "rank", "score", "old_submission", "submission"]
+HEADER = [
+    "phase",
+    "board",
+    "team",
+    "old_rank",
+    "old_score",
+    "rank",
+    "score",
+    "old_submission",
+    "submission",
+]
 
 
 class Moves:
@@ -15,8 +25,12 @@ class Moves:
 
     def __init__(self, judge: Judge, *, by_student: bool = False) -> None:
         self._judge = judge
-        self._students = {one.id for one in people.students(judge.store)} if by_student else set()
-        self.header = [("student" if self._students and name == "team" else name) for name in HEADER]
+        self._students = (
+            {one.id for one in people.students(judge.store)} if by_student else set()
+        )
+        self.header = [
+            ("student" if self._students and name == "team" else name) for name in HEADER
+        ]
         self._before = self._entries()
 
     def rows(self, *, ranks: bool = False) -> list[list[Cell]]:
@@ -38,8 +52,18 @@ class Moves:
             record, policy = PhaseRecord(self._judge, phase), phase.policy
             for late in (False, True) if policy.late_days else (False,):
                 for private in (False, True) if policy.private_fraction else (False,):
-                    board = ("late" if late else "on time") + (", private" if private else "")
+                    board = ("late" if late else "on time") + (
+                        ", private" if private else ""
+                    )
                     for entry in standings.board(record, late=late, private=private):
-                        for who in members.get(entry.team, []) if self._students else [entry.team]:
-                            found[phase.name, board, who] = [entry.rank, entry.score, entry.submission]
+                        for who in (
+                            members.get(entry.team, [])
+                            if self._students
+                            else [entry.team]
+                        ):
+                            found[phase.name, board, who] = [
+                                entry.rank,
+                                entry.score,
+                                entry.submission,
+                            ]
         return found

@@ -24,14 +24,26 @@ def listed(sheet: sheets.Sheet) -> Iterator[tuple[sheets.Row, Student]]:
     )
     has_id = any(sheet.has(title) for title in IDS if title != "student")
     for row in sheet.rows:
-        name = row["name"] or (has_id and row["student"]) or f"{row['first name']} {row['last name']}"
+        name = (
+            row["name"]
+            or (has_id and row["student"])
+            or f"{row['first name']} {row['last name']}"
+        )
         if is_canvas and sorted(people.words(name)) == ["student", "test"]:
             continue
         id, canvas_id = ("", row["id"]) if is_canvas else (row["id"], row["canvas id"])
         login = row["login"] or row["email"]
-        id = id or row["sis id"] or canvas_id or login or ("" if has_id else row["student"])
+        id = (
+            id
+            or row["sis id"]
+            or canvas_id
+            or login
+            or ("" if has_id else row["student"])
+        )
         if re.fullmatch(r"\d[.,]\d+E\+\d+", id):
-            raise row.error(f"a spreadsheet has rounded the id {id}. Export it again, with ids as text.")
+            raise row.error(
+                f"a spreadsheet has rounded the id {id}. Export it again, with ids as text."
+            )
         fields = id, name, row["team"], canvas_id, row["sis id"], login, row["section"]
         yield row, Student(*map(people.tidy, fields))
 
@@ -40,19 +52,25 @@ class Register:
     """Finds the student that a row means, though one sheet may know them by another id than the last."""
 
     def __init__(self, students: Sequence[Student]) -> None:
-        self._known = {key: one for one in students for key in (one.login, one.sis_id) if key}
+        self._known = {
+            key: one for one in students for key in (one.login, one.sis_id) if key
+        }
         self._known |= {one.id: one for one in students}
         self._known = {key.casefold(): one for key, one in self._known.items()}
         self._canvas = {one.canvas_id: one for one in students if one.canvas_id}
-        self._padded = {one.id.lstrip("0"): one.id for one in students if one.id.isdigit()}
+        self._padded = {
+            one.id.lstrip("0"): one.id for one in students if one.id.isdigit()
+        }
 
     def find(self, row: sheets.Row, said: Student) -> Student | None:
         if said.canvas_id in self._canvas:
             return self._canvas[said.canvas_id]
         for key in (said.id, said.sis_id, said.login, said.canvas_id):
-            if (one := self._known.get(key.casefold())) and not (one.canvas_id and said.canvas_id):
+            one = self._known.get(key.casefold())
+            if one and not (one.canvas_id and said.canvas_id):
                 return one
-        if (id := self._padded.get(said.id.lstrip("0"), said.id)) != said.id:
+        id = self._padded.get(said.id.lstrip("0"), said.id)
+        if id != said.id:
             raise row.error(
                 f"the id is {said.id}, and the roster has {id}. A spreadsheet may have dropped the zeros; "
                 "write the id as the roster does."
@@ -60,7 +78,9 @@ class Register:
         return None
 
 
-def import_roster(store: Store, path: Path, by: str, *, drop_missing: bool = False) -> list[str]:
+def import_roster(
+    store: Store, path: Path, by: str, *, drop_missing: bool = False
+) -> list[str]:
     """Add and update, all or nothing. Returns what the organiser should know."""
     sheet = sheets.read(path, (*IDS, "name", "team", "nickname"))
     with store.transaction():
@@ -75,27 +95,48 @@ def import_roster(store: Store, path: Path, by: str, *, drop_missing: bool = Fal
         successor_teams, notes = transfer(store, before, roster, by)
         notes += _name_teams(store, before, roster, wishes, old_names, successor_teams)
     if missing:
-        fate = "Dropped" if drop_missing else "Kept, though not in this file (--drop-missing drops them)"
+        fate = (
+            "Dropped"
+            if drop_missing
+            else "Kept, though not in this file (--drop-missing drops them)"
+        )
         notes.append(f"{fate}: {some(one.id for one in missing)}.")
     return notes
 
 
-def _read(sheet: sheets.Sheet, before: Sequence[Student]) -> tuple[dict[str, Student], dict[str, str]]:
+def _read(
+    sheet: sheets.Sheet, before: Sequence[Student]
+) -> tuple[dict[str, Student], dict[str, str]]:
     """The students and their wishes for nicknames, by id. A column that the sheet lacks keeps its value."""
     register, wishes = Register(before), {}
     found: dict[str, Student] = {}
     seen: dict[str, Student] = {}
     for row, said in listed(sheet):
         if not said.id:
-            raise row.error("there is no student's id. The sheet needs a column id, filled in every row.")
+            raise row.error(
+                "there is no student's id. The sheet needs a column id, filled in every row."
+            )
         if _is_remark(row, said):
-            raise row.error(f"{said.id} looks like a total or a note, not a student's id. Remove the row.")
-        if known := register.find(row, said):
-            fresh = {key: value for key, value in structs.asdict(said).items() if value and key != "id"}
-            said = structs.replace(known, **({"team": ""} if sheet.has("team") else {}) | fresh)
-        for key in filter(None, (said.id.casefold(), said.canvas_id and f"Canvas {said.canvas_id}")):
+            raise row.error(
+                f"{said.id} looks like a total or a note, not a student's id. Remove the row."
+            )
+        known = register.find(row, said)
+        if known:
+            fresh = {
+                key: value
+                for key, value in structs.asdict(said).items()
+                if value and key != "id"
+            }
+            said = structs.replace(
+                known, **({"team": ""} if sheet.has("team") else {}) | fresh
+            )
+        for key in filter(
+            None, (said.id.casefold(), said.canvas_id and f"Canvas {said.canvas_id}")
+        ):
             if seen.setdefault(key, said) != said:
-                raise row.error(f"the id {key} is also on an earlier row. Give each student one row.")
+                raise row.error(
+                    f"the id {key} is also on an earlier row. Give each student one row."
+                )
         found[said.id] = said
         if row["nickname"]:
             wishes[said.id] = people.tidy(row["nickname"])
@@ -104,9 +145,16 @@ def _read(sheet: sheets.Sheet, before: Sequence[Student]) -> tuple[dict[str, Stu
 
 def _is_remark(row: sheets.Row, said: Student) -> bool:
     """A list of names alone may stand for the ids, so words are doubted only in a row that lacks the rest."""
-    is_alone = sum(map(bool, row.columns)) > 1 == sum(map(bool, row.cells)) and said.id in row.cells
-    is_prose = is_alone and said.id != row["student"] and re.search(r"[^\W\d]{2}:? ", said.id)
-    return bool(is_prose or re.fullmatch(r"(?i)(total|count)s?\b[\W\d]*|#.*\s.*|\W+", said.id))
+    is_alone = (
+        sum(map(bool, row.columns)) > 1 == sum(map(bool, row.cells))
+        and said.id in row.cells
+    )
+    is_prose = (
+        is_alone and said.id != row["student"] and re.search(r"[^\W\d]{2}:? ", said.id)
+    )
+    return bool(
+        is_prose or re.fullmatch(r"(?i)(total|count)s?\b[\W\d]*|#.*\s.*|\W+", said.id)
+    )
 
 
 def _with_teams(roster: Sequence[Student]) -> list[Student]:
@@ -114,8 +162,13 @@ def _with_teams(roster: Sequence[Student]) -> list[Student]:
     spelt = {one.team.casefold(): one.team for one in reversed(roster)}
     for one in roster:
         if not one.team and one.id.casefold() in spelt:
-            raise UsageError(f"{one.id} is a team, and also a student in no team. Give that student a team.")
-    return [structs.replace(one, team=spelt[one.team.casefold()] if one.team else one.id) for one in roster]
+            raise UsageError(
+                f"{one.id} is a team, and also a student in no team. Give that student a team."
+            )
+    return [
+        structs.replace(one, team=spelt[one.team.casefold()] if one.team else one.id)
+        for one in roster
+    ]
 
 
 def _name_teams(
@@ -129,8 +182,16 @@ def _name_teams(
     """The sheet's nickname; else the one so far; else the team's name; never one that identifies."""
     secret, was_secret = people.Identities(roster), people.Identities(before)
     # One that identified a student already was allowed by the organiser.
-    allowed = {team: name for team, name in old_names.items() if name not in secret or name in was_secret}
-    kept = {team: [name] for team, name in allowed.items() if team in successor_teams.get(team, [team])}
+    allowed = {
+        team: name
+        for team, name in old_names.items()
+        if name not in secret or name in was_secret
+    }
+    kept = {
+        team: [name]
+        for team, name in allowed.items()
+        if team in successor_teams.get(team, [team])
+    }
     asked: dict[str, list[str]] = defaultdict(list)
     own_names: dict[str, set[str]] = defaultdict(set)
     for one in roster:
@@ -138,17 +199,34 @@ def _name_teams(
         own_names[one.team].update(people.words(one.name), people.words(one.id))
     options = {}
     for team in [*asked, *old_names]:
-        is_public = team in own_names and team not in secret and not people.mentions(team, own_names[team])
-        inherited = [name for old, name in allowed.items() if team in successor_teams.get(old, ())]
+        is_public = (
+            team in own_names
+            and team not in secret
+            and not people.mentions(team, own_names[team])
+        )
+        inherited = [
+            name for old, name in allowed.items() if team in successor_teams.get(old, ())
+        ]
         fit = [wish for wish in asked[team] if wish not in secret]
-        options[team] = [*fit, *kept.get(team, []), *([team] if is_public else []), *inherited]
+        options[team] = [
+            *fit,
+            *kept.get(team, []),
+            *([team] if is_public else []),
+            *inherited,
+        ]
     # Whoever keeps a nickname picks first, so that a newcomer cannot take it.
-    holders = {team: own for team, own in options.items() if own and own[:1] == kept.get(team)}
+    holders = {
+        team: own for team, own in options.items() if own and own[:1] == kept.get(team)
+    }
     people.share_out(store, holders | options)
     names = people.nicknames(store)
     return [
         f"{team} is shown as {names[team]}, not {wish}: "
-        + ("that identifies a student." if wish in secret else "a team has one short nickname, its own.")
+        + (
+            "that identifies a student."
+            if wish in secret
+            else "a team has one short nickname, its own."
+        )
         for team, own in asked.items()
         for wish in dict.fromkeys(own)
         if wish != names[team]

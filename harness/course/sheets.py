@@ -29,7 +29,9 @@ _SPELLINGS = {
 }
 # Canvas's posting row, and what comes with a pasted table: Markdown's fences, and rules.
 _NO_DATA = r"manual posting|muted|```|~~~|[-=_:]{3,}$"
-_USUAL = {spelling: usual for usual, spellings in _SPELLINGS.items() for spelling in spellings}
+_USUAL = {
+    spelling: usual for usual, spellings in _SPELLINGS.items() for spelling in spellings
+}
 
 
 class Row(Struct, frozen=True):
@@ -49,9 +51,13 @@ class Row(Struct, frozen=True):
         """With a decimal point or comma, and perhaps a percent sign, which is the caller's to heed."""
         text = self[title].removesuffix("%").strip()
         if not re.fullmatch(r"\d+[.,]?\d*|[.,]\d+", text):
-            raise self.error(f"{title} is {self[title]}. Write a number of 0 or more, such as 17.5.")
+            raise self.error(
+                f"{title} is {self[title]}. Write a number of 0 or more, such as 17.5."
+            )
         if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) and self.decimal_mark not in text:
-            raise self.error(f"{text} may be in thousands or a decimal. Write it as 1000 or as 1.0.")
+            raise self.error(
+                f"{text} may be in thousands or a decimal. Write it as 1000 or as 1.0."
+            )
         return float(text.replace(",", "."))
 
     def error(self, cause: str) -> UsageError:
@@ -79,15 +85,24 @@ def read(path: Path, keys: Collection[str]) -> Sheet:
     headers = []
     for delimiter in ",;\t":
         with suppress(csv.Error):  # a fault is reported below, if this is the delimiter
-            top = islice(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter), _MOST_TITLE_ROWS)
+            top = islice(
+                csv.reader(io.StringIO(text, newline=""), delimiter=delimiter),
+                _MOST_TITLE_ROWS,
+            )
             for at, cells in enumerate(top):
-                if known := wanted.intersection(map(column, cells)):
+                known = wanted.intersection(map(column, cells))
+                if known:
                     headers.append((len(known), sum(map(bool, cells)), -at, delimiter))
     if not headers:
-        raise UsageError(f"{path} has no header. Give it a row that names the columns, such as {some(keys)}.")
+        raise UsageError(
+            f"{path} has no header. Give it a row that names the columns, such as {some(keys)}."
+        )
     *_, at, delimiter = max(headers)
     reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True
+        io.StringIO(text, newline=""),
+        delimiter=delimiter,
+        skipinitialspace=True,
+        strict=True,
     )
     lines = ([cell.strip() for cell in cells] for cells in reader)
     rows, possible, line = [], None, 1
@@ -96,17 +111,23 @@ def read(path: Path, keys: Collection[str]) -> Sheet:
         columns, line = list(map(column, titles)), reader.line_num + 1
         width = max(at for at, title in enumerate(titles, 1) if title)
         for cells in lines:
-            row = Row(f"{path}, line {line}", columns, cells, "," if delimiter == ";" else ".")
+            row = Row(
+                f"{path}, line {line}", columns, cells, "," if delimiter == ";" else "."
+            )
             line = reader.line_num + 1
             if any(cells[width:]):
-                raise row.error(f"there are more cells than columns. Quote a cell that holds {delimiter!r}.")
+                raise row.error(
+                    f"there are more cells than columns. Quote a cell that holds {delimiter!r}."
+                )
             filled = [cell.casefold() for cell in cells if cell]
             if filled[:1] == ["points possible"]:
                 possible = row
             elif cells != titles and not all(re.match(_NO_DATA, cell) for cell in filled):
                 rows.append(row)
     except csv.Error as error:
-        raise UsageError(f"{path}, line {line}: {error}. Look for a stray quotation mark.") from None
+        raise UsageError(
+            f"{path}, line {line}: {error}. Look for a stray quotation mark."
+        ) from None
     return Sheet(titles, rows, possible)
 
 

@@ -24,10 +24,18 @@ def issue(store: Store, user: User, nickname: str | None, deliver: Deliver) -> N
 def issue_to_roster(store: Store, deliver: Deliver) -> None:
     """To each student who has none, as CSV."""
     had = tokens.users(store)
-    secrets = {one: tokens.new_secret() for one in on_roster(store) if User(one.team, one.id) not in had}
+    secrets = {
+        one: tokens.new_secret()
+        for one in on_roster(store)
+        if User(one.team, one.id) not in had
+    }
     if not secrets:
-        raise UsageError("Every student has a token. For another: harness token --student ID")
-    rows = [[one.id, one.name, one.login, one.team, secret] for one, secret in secrets.items()]
+        raise UsageError(
+            "Every student has a token. For another: harness token --student ID"
+        )
+    rows = [
+        [one.id, one.name, one.login, one.team, secret] for one, secret in secrets.items()
+    ]
     deliver(as_csv(["student", "name", "login", "team", "token"], rows).rstrip("\n"))
     with store.transaction():
         for one, secret in secrets.items():
@@ -45,11 +53,15 @@ def revoke(store: Store, users: list[User]) -> int:
 def on_roster(store: Store) -> list[people.Student]:
     students = people.students(store)
     if not students:
-        raise UsageError("There is no roster. Import one with harness roster, or name a TEAM.")
+        raise UsageError(
+            "There is no roster. Import one with harness roster, or name a TEAM."
+        )
     return students
 
 
 def named(store: Store, name: str, *, is_student: bool) -> tuple[User, str | None]:
     """And the nickname that a new team would get."""
-    sender = Directory(store).sender(name, is_student=is_student, is_public=not is_student)
+    sender = Directory(store).sender(
+        name, is_student=is_student, is_public=not is_student
+    )
     return User(sender.team, sender.student), sender.nickname

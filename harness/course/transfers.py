@@ -19,8 +19,13 @@ from harness.text import some
 
 
 class _Change:
-    def __init__(self, store: Store, before: Sequence[Student], roster: Sequence[Student]) -> None:
-        self.directory, self.teams = Directory(store), {one.id: one.team for one in roster}
+    def __init__(
+        self, store: Store, before: Sequence[Student], roster: Sequence[Student]
+    ) -> None:
+        self.directory, self.teams = (
+            Directory(store),
+            {one.id: one.team for one in roster},
+        )
         self.members: dict[str, set[str]] = defaultdict(set)
         for one in before:
             self.members[one.team].add(one.id)
@@ -59,13 +64,20 @@ def transfer(
     moves = _move_submissions(store, change)
     _move_decisions(store, change)
     dropped = {one.id for one in before} - set(change.teams)
-    for digest, team, student, authors in store.rows("SELECT digest, team, student, authors FROM tokens"):
+    for digest, team, student, authors in store.rows(
+        "SELECT digest, team, student, authors FROM tokens"
+    ):
         # No token may speak for strangers: a team's goes to its one successor, or ends.
         to, authors = change.destinations(team, authors) if team else ({team}, None)
         if student in dropped or (len(to) > 1 and not student):
             store.rows("DELETE FROM tokens WHERE digest = ?", digest)
         else:
-            store.rows("UPDATE tokens SET team = ?, authors = ? WHERE digest = ?", min(to), authors, digest)
+            store.rows(
+                "UPDATE tokens SET team = ?, authors = ? WHERE digest = ?",
+                min(to),
+                authors,
+                digest,
+            )
     notes = []
     for (team, successor), ids in moves.items():
         if successor != team:
@@ -73,22 +85,32 @@ def transfer(
             decisions.decide(store, by, "move", "", successor, reason=notes[-1])
     for one in before:
         team = change.teams.get(one.id, one.team)
-        if team != one.team and (one.team, one.team) in moves and (one.team, team) not in moves:
-            notes.append(f"{one.id} moved to {team}; the work of {one.team} stays with {one.team}.")
+        if (
+            team != one.team
+            and (one.team, one.team) in moves
+            and (one.team, team) not in moves
+        ):
+            notes.append(
+                f"{one.id} moved to {team}; the work of {one.team} stays with {one.team}."
+            )
     strays = sorted({successor for _, successor in moves} - set(change.teams.values()))
     if strays:
         notes.append(
             f"Work that is of nobody on the roster: {some(strays)}. "
             "To give it to a student, put that name in their team column."
         )
-    successors = {team: change.destinations(team, None)[0] for team in people.nicknames(store)}
+    successors = {
+        team: change.destinations(team, None)[0] for team in people.nicknames(store)
+    }
     return {team: to for team, to in successors.items() if to != {team}}, notes
 
 
 def _move_submissions(store: Store, change: _Change) -> dict[tuple[str, str], list[str]]:
     """Returns their ids by their old team and their new one."""
     moves: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for id, filename, *old in store.rows("SELECT id, filename, team, student, authors FROM submissions"):
+    for id, filename, *old in store.rows(
+        "SELECT id, filename, team, student, authors FROM submissions"
+    ):
         team, student, authors = old
         if team in change.members:
             to, authors = change.destinations(team, authors)
@@ -101,9 +123,15 @@ def _move_submissions(store: Store, change: _Change) -> dict[tuple[str, str], li
         else:
             sender = change.claim(team, student, filename)
             change.claimed[team].add(sender)
-            successor, student, authors = sender.team, sender.student, authors or sender.student
+            successor, student, authors = (
+                sender.team,
+                sender.student,
+                authors or sender.student,
+            )
         if [successor, student, authors] != old:
-            submissions.update(store, id, team=successor, student=student, authors=authors)
+            submissions.update(
+                store, id, team=successor, student=student, authors=authors
+            )
         moves[team, successor].append(str(id))
     return moves
 
@@ -112,7 +140,9 @@ def _move_decisions(store: Store, change: _Change) -> None:
     """A split gives each new team a copy."""
     moved: list[decisions.Decision] = []
     for one in decisions.decisions(store):
-        to, authors = change.destinations(one.team, one.authors) if one.team else ({""}, None)
+        to, authors = (
+            change.destinations(one.team, one.authors) if one.team else ({""}, None)
+        )
         moved += [structs.replace(one, team=team, authors=authors) for team in sorted(to)]
     store.rows("DELETE FROM decisions")
     for one in moved:

@@ -30,7 +30,9 @@ class Dataset(Struct, kw_only=True, dict=True):
     is_public: bool = False  # the test input is no secret
     handed_out: tuple[str, ...] = ()  # further entries of input/ that are no secret
     withheld: tuple[str, ...] = ()  # the hidden test inputs of other phases
-    extras: tuple[Tree, ...] = ()  # what a trial shares with the dataset that it was cut from
+    extras: tuple[
+        Tree, ...
+    ] = ()  # what a trial shares with the dataset that it was cut from
 
     @cached_property
     def _scanned(self) -> list[tuple[float, Tree]]:
@@ -50,7 +52,9 @@ class Dataset(Struct, kw_only=True, dict=True):
         if not self._scanned or began > self._scanned[0][0]:
             tree = self._scan(but=self.withheld)
             # A trial's inputs are read-only if those of the real run are.
-            tree = structs.replace(tree, size=max(one.size for one in (*self.extras, tree)))
+            tree = structs.replace(
+                tree, size=max(one.size for one in (*self.extras, tree))
+            )
             self._scanned[:] = [(began + 20 * (time.monotonic() - began), tree)]
         return [*self.extras, self._scanned[0][1]]
 
@@ -68,7 +72,9 @@ class Dataset(Struct, kw_only=True, dict=True):
                 key = Key(read_data(self.answers), self.rules)
             except (BadReference, UsageError):
                 return ""
-            return fingerprint(sorted(zip(key.row_names.tolist(), key.labels, strict=True)))
+            return fingerprint(
+                sorted(zip(key.row_names.tolist(), key.labels, strict=True))
+            )
 
         return cache.get(fingerprint(cache.file(self.answers), self.rules), compute)
 
@@ -79,7 +85,9 @@ class Dataset(Struct, kw_only=True, dict=True):
     def private_extras(self) -> list[str]:
         """Entries of input/ that runs see, though they are neither arguments nor handed out."""
         entries = {name.partition("/")[0] for tree in self.files() for name in tree.names}
-        return [] if self.is_public else sorted(entries - {*self.inputs, *self.handed_out})
+        return (
+            [] if self.is_public else sorted(entries - {*self.inputs, *self.handed_out})
+        )
 
     def public_files(self) -> dict[str, Path | bytes]:
         """All that participants may have, by its path in the folder."""
@@ -95,7 +103,9 @@ class Dataset(Struct, kw_only=True, dict=True):
             raise UsageError(f"{self.folder / 'input'} has no {some(missing)}. {step}")
 
     def audit(self, answers: "Key") -> Iterator[Finding]:
-        yield Finding("warning", "The test input is not a table, so its rows were not counted.")
+        yield Finding(
+            "warning", "The test input is not a table, so its rows were not counted."
+        )
 
     def trial(self, folder: Path, *, for_participant: bool) -> Self:
         """A copy in the empty `folder` that needs no hidden file, so that its log can be shown."""
@@ -106,8 +116,12 @@ class Dataset(Struct, kw_only=True, dict=True):
         raise self._no_rows()
 
     def _no_rows(self) -> UsageError:
-        return UsageError("This phase runs no code on training rows, so there is nothing to try.")
+        return UsageError(
+            "This phase runs no code on training rows, so there is nothing to try."
+        )
 
     def _scan(self, but: Sequence[str]) -> Tree:
         left_out = {*but, *(f"{name}.gz" for name in but)}
-        return scan(self.folder / "input", lambda entry: entry not in left_out, self.inputs)
+        return scan(
+            self.folder / "input", lambda entry: entry not in left_out, self.inputs
+        )

@@ -30,23 +30,33 @@ class Case(Struct, frozen=True, forbid_unknown_fields=True):
 def read_cases(dataset: Dataset) -> list[Case]:
     path = dataset.input(layout.CASES)
     try:
-        return msgspec.json.decode(read_data(path).decode("utf-8-sig", "replace"), type=list[Case])
+        return msgspec.json.decode(
+            read_data(path).decode("utf-8-sig", "replace"), type=list[Case]
+        )
     except msgspec.DecodeError as error:
         raise UsageError(f"{path}: {error}") from None
 
 
 def arrays(dataset: Dataset, case: Case) -> Tree:
     """The files that a case's arguments name. A case is shown no others."""
-    named = [value for value in case.arguments if isinstance(value, dict) and set(value) == {"npy"}]
+    named = [
+        value
+        for value in case.arguments
+        if isinstance(value, dict) and set(value) == {"npy"}
+    ]
     names = {str(value["npy"]) for value in named}
     entries = {name.partition("/")[0] for name in names}
-    tree = scan(dataset.folder / "input", lambda entry: entry.removesuffix(".gz") in entries, ())
+    tree = scan(
+        dataset.folder / "input", lambda entry: entry.removesuffix(".gz") in entries, ()
+    )
     missing = sorted(names.difference(tree.names))
     if missing:
         cause = f"The case {case.name} names {some(missing)}"
         raise UsageError(f"{cause}, which is not among the inputs.")
     others = [str(tree.path(name)) for name in tree.names if name not in names]
-    return structs.replace(tree, names=sorted(names), stamp="", withheld=tree.withheld + others)
+    return structs.replace(
+        tree, names=sorted(names), stamp="", withheld=tree.withheld + others
+    )
 
 
 class Cases(Dataset):
@@ -55,9 +65,13 @@ class Cases(Dataset):
 
     def public_files(self) -> dict[str, Path | bytes]:
         public = [case for case in read_cases(self) if case.public]
-        files: dict[str, Path | bytes] = {f"input/{layout.CASES}": msgspec.json.encode(public)}
+        files: dict[str, Path | bytes] = {
+            f"input/{layout.CASES}": msgspec.json.encode(public)
+        }
         for case in public:
-            files |= {f"input/{name}": path for name, path in arrays(self, case).paths().items()}
+            files |= {
+                f"input/{name}": path for name, path in arrays(self, case).paths().items()
+            }
             files["public/expected.json"] = self.folder / "public/expected.json"
         return files
 
@@ -68,5 +82,7 @@ class Cases(Dataset):
         files[f"reference/{self.labels}"] = files.pop("public/expected.json")
         for name, source in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(source if isinstance(source, bytes) else read_data(source))
+            (folder / name).write_bytes(
+                source if isinstance(source, bytes) else read_data(source)
+            )
         return structs.replace(self, folder=folder)

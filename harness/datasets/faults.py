@@ -27,7 +27,9 @@ class Shape(NamedTuple):
     name: str
     counts: tuple[int, int, int]  # records, lines that hold something, and all lines
     first: str
-    widths: dict[int, int]  # each of the later lines' widths, with its first line; 0 is for text
+    widths: dict[
+        int, int
+    ]  # each of the later lines' widths, with its first line; 0 is for text
     usual: int  # the commonest width
     error: str
 
@@ -35,21 +37,43 @@ class Shape(NamedTuple):
 def faults(paths: Sequence[Path], answers: "Key", labels: int | None) -> Iterator[str]:
     """`paths` end with the test input. `labels` is the number of training labels, if that is known."""
     shapes = [measure(path) for path in paths]
-    train, test, id_column = shapes[0], shapes[-1], (answers.rules.id_column or "").lower()
+    train, test, id_column = (
+        shapes[0],
+        shapes[-1],
+        (answers.rules.id_column or "").lower(),
+    )
     yield from (shape.error for shape in shapes if shape.error)
     names = [cell.lower() for cell in _cells(test.first)]
     if id_column and id_column in names:
-        rows = csv.reader(records(paths[-1]), delimiter=delimiter(paths[-1]), skipinitialspace=True)
+        rows = csv.reader(
+            records(paths[-1]), delimiter=delimiter(paths[-1]), skipinitialspace=True
+        )
         at = names.index(id_column)
-        given = {"".join(row[at : at + 1]).encode("latin-1").decode(errors="replace").strip() for row in rows}
-        missing = [id for id in (() if answers.ids is None else answers.ids) if id not in given]
-        yield from [f"{test.name} lacks the id {some(missing)} of the answers."] if missing else ()
+        given = {
+            "".join(row[at : at + 1]).encode("latin-1").decode(errors="replace").strip()
+            for row in rows
+        }
+        missing = [
+            id for id in (() if answers.ids is None else answers.ids) if id not in given
+        ]
+        yield from (
+            [f"{test.name} lacks the id {some(missing)} of the answers."]
+            if missing
+            else ()
+        )
     if len(paths) == 1 and max(test.counts) < len(answers):
         yield wrong_count(test.name, max(test.counts), len(answers))
-    if len(paths) == 3 and 0 in shapes[1].widths and shapes[1].usual == 1 and labels is None:
+    if (
+        len(paths) == 3
+        and 0 in shapes[1].widths
+        and shapes[1].usual == 1
+        and labels is None
+    ):
         yield f"Line {shapes[1].widths[0]} of {shapes[1].name} is not a number, unlike the others."
     if labels is not None:
-        yield from _in_counts(train, test, labels, len(answers), is_matrix=len(paths) == 3)
+        yield from _in_counts(
+            train, test, labels, len(answers), is_matrix=len(paths) == 3
+        )
     if len(paths) == 3 and 0 not in {*train.widths, *test.widths}:
         if delimiter(paths[0]) != delimiter(paths[-1]):
             yield f"{test.name} parts its columns by {delimiter(paths[-1])!r}, unlike {train.name}."
@@ -59,9 +83,15 @@ def faults(paths: Sequence[Path], answers: "Key", labels: int | None) -> Iterato
                 yield f"Line {one.widths[odd[0]]} of {one.name} has {odd[0]} columns, not {one.usual}."
 
 
-def _in_counts(train: Shape, test: Shape, labels: int, answers: int, is_matrix: bool) -> Iterator[str]:
+def _in_counts(
+    train: Shape, test: Shape, labels: int, answers: int, is_matrix: bool
+) -> Iterator[str]:
     cells = _cells(train.first)
-    is_pandas = len(cells) > 2 and [*filter(None, cells)][:3] == ["0", "1", "2"]  # its names for columns
+    is_pandas = len(cells) > 2 and [*filter(None, cells)][:3] == [
+        "0",
+        "1",
+        "2",
+    ]  # its names for columns
     is_data = re.fullmatch(_NUMBERS, train.first[:200]) and not is_pandas
     header = {0} if is_data else {0, 1}
     ways = [way for way, count in enumerate(train.counts) if count - labels in header]
@@ -69,7 +99,9 @@ def _in_counts(train: Shape, test: Shape, labels: int, answers: int, is_matrix: 
         if is_matrix and test.counts[0] - answers in header:
             yield wrong_count(train.name, train.counts[0], labels)
         return
-    above = train.counts[ways[0]] > labels and bool({*_cells(train.first)} & {*_cells(test.first)})
+    above = train.counts[ways[0]] > labels and bool(
+        {*_cells(train.first)} & {*_cells(test.first)}
+    )
     counts = [count for way, count in enumerate(test.counts) if way in ways]
     if answers + above not in counts:
         yield wrong_count(test.name, counts[0] - above, answers)
@@ -95,7 +127,9 @@ def measure(path: Path) -> Shape:
             tally[width] += 1
         first, last = first or line.removeprefix(_BOM), number
     counts = sum(1 for _ in records(path)), tally.total() + bool(last), last
-    return Shape(name, counts, first, widths, max(tally, key=tally.__getitem__, default=0), error)
+    return Shape(
+        name, counts, first, widths, max(tally, key=tally.__getitem__, default=0), error
+    )
 
 
 def _cells(line: str) -> list[str]:

@@ -6,4 +6,6 @@ from harness.errors import UsageError
 
 class Folders(Dataset):
     def _no_rows(self) -> UsageError:
-        return UsageError("The inputs of this phase are not tables, so no trial can be cut from them.")
+        return UsageError(
+            "The inputs of this phase are not tables, so no trial can be cut from them."
+        )

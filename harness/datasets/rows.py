@@ -38,19 +38,31 @@ class Rows(Dataset):
     def check(self, answers: "Key | None") -> None:
         super().check(answers)
         paths = [self.input(name) for name in self.inputs]
-        if not answers or not all(path.name.removesuffix(".gz").endswith(_LINE_FILES) for path in paths):
+        if not answers or not all(
+            path.name.removesuffix(".gz").endswith(_LINE_FILES) for path in paths
+        ):
             return
         for fault in faults(paths, answers, self._labels()):
-            raise UsageError(f"{fault} Fix {self.folder / 'input'}; no code has run on it.")
+            raise UsageError(
+                f"{fault} Fix {self.folder / 'input'}; no code has run on it."
+            )
 
     def audit(self, answers: "Key") -> Iterator[Finding]:
         count = len(self._training()) if len(self.inputs) > 1 else 0
         seen = set(self.features(self.inputs[0], count)) if count else set()
         test = self.features(self.inputs[-1], len(answers))
-        widths = {width for name in self.inputs[::2] for width in measure(self.input(name)).widths}
+        widths = {
+            width
+            for name in self.inputs[::2]
+            for width in measure(self.input(name)).widths
+        }
         if len(widths) > 1 and 0 not in widths and not self.rules.label_column:
-            raise UsageError(f"The rows differ in width, from {min(widths):,} to {max(widths):,} columns.")
-        yield Finding("ok", f"The data agree: {count:,} training and {len(answers):,} test rows.")
+            raise UsageError(
+                f"The rows differ in width, from {min(widths):,} to {max(widths):,} columns."
+            )
+        yield Finding(
+            "ok", f"The data agree: {count:,} training and {len(answers):,} test rows."
+        )
         both = [str(at) for at, row in enumerate(test, 1) if row in seen]
         if both:
             rows = ", ".join([*both[:10], "..."] if len(both) > 10 else both)
@@ -90,7 +102,12 @@ class Rows(Dataset):
             raise UsageError(f"{path}: {error}") from None
 
     def _split(
-        self, folder: Path, key: "Key", train: Sequence[int], test: Sequence[int], secret: list[str]
+        self,
+        folder: Path,
+        key: "Key",
+        train: Sequence[int],
+        test: Sequence[int],
+        secret: list[str],
     ) -> Self:
         import gzip
 
@@ -100,7 +117,9 @@ class Rows(Dataset):
         files[f"reference/{self.labels}"] = self.cut(names[-1], test, len(key))
         for name, data in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(gzip.compress(data, 1) if name.endswith(".gz") else data)
+            (folder / name).write_bytes(
+                gzip.compress(data, 1) if name.endswith(".gz") else data
+            )
         extras = self._scan(but=[*self.withheld, *self.inputs, *secret])
         return structs.replace(
             self,

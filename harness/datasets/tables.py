@@ -26,8 +26,12 @@ class Tables(Rows):
 
     def features(self, name: str, count: int) -> list[object]:
         table = self._read(name, count)
-        table = table.drop(columns=self._columns(table, self.rules.label_column, self.rules.id_column))
-        return [tuple(map(str.strip, row)) for row in table.itertuples(index=False, name=None)]
+        table = table.drop(
+            columns=self._columns(table, self.rules.label_column, self.rules.id_column)
+        )
+        return [
+            tuple(map(str.strip, row)) for row in table.itertuples(index=False, name=None)
+        ]
 
     def _read(self, name: str, count: int) -> Any:
         """Every cell as the text that it is."""
@@ -50,7 +54,9 @@ class Tables(Rows):
         return cells.iloc[1:].set_axis(cells.iloc[0], axis="columns")
 
     def _write(self, name: str, table: Any) -> bytes:
-        text: str = table.to_csv(sep=delimiter(self.input(name)), index=False, lineterminator="\n")
+        text: str = table.to_csv(
+            sep=delimiter(self.input(name)), index=False, lineterminator="\n"
+        )
         return text.encode("latin-1")
 
     @staticmethod

@@ -23,7 +23,9 @@ from harness.execution.job import File, Job, Outcome, Setup, our_fault
 from harness.execution.local import Executor, OnStart, cancel_event
 from harness.execution.trees import Tree
 
-_TRIES = 5  # each is a worker that lacked the inputs, or was lost before we had the outputs
+_TRIES = (
+    5  # each is a worker that lacked the inputs, or was lost before we had the outputs
+)
 _PIECE = 16 * MB  # files travel in pieces, so that none is ever whole in memory
 
 
@@ -71,7 +73,9 @@ class Cluster(Executor):
         upload = Path(job.zip.path).read_bytes() if job.zip else b""
         preferred: dict[str, object] = {}
         for _ in range(_TRIES):
-            future = self._client.submit(_on_worker, sent, upload, [*inputs], pure=False, **preferred)
+            future = self._client.submit(
+                _on_worker, sent, upload, [*inputs], pure=False, **preferred
+            )
             with suppress(OSError, KeyError):  # a lost worker shows at the next try
                 try:
                     answer = _awaited(future)
@@ -84,14 +88,19 @@ class Cluster(Executor):
                     self._send(answer.worker, name, inputs[name], folder / "inputs.zip")
         return our_fault("Several workers were lost while they had this run")
 
-    def _call(self, worker: str, function: Callable[..., object], *arguments: object) -> Any:
+    def _call(
+        self, worker: str, function: Callable[..., object], *arguments: object
+    ) -> Any:
         return self._client.run(function, *arguments, workers=[worker])[worker]
 
     def _send(self, worker: str, name: str, tree: Tree, parcel: Path) -> None:
         """Asks again under a lock, as another of our runs may just have sent the same files."""
         with self._sending[worker]:
             if self._call(worker, _absent, [name]):
-                _pack({file: (tree.path(file), file in tree.packed) for file in tree.names}, parcel)
+                _pack(
+                    {file: (tree.path(file), file in tree.packed) for file in tree.names},
+                    parcel,
+                )
                 draft = uuid4().hex
                 with parcel.open("rb") as file:
                     while piece := file.read(_PIECE):
@@ -103,7 +112,9 @@ class Cluster(Executor):
             while piece := self._call(answer.worker, _take, answer.parcel, parcel.tell()):
                 parcel.write(piece)
         _unpack(folder / "outputs.zip", folder / "outputs")
-        files = {name: folder / "outputs" / str(at) for at, name in enumerate(outcome.outputs)}
+        files = {
+            name: folder / "outputs" / str(at) for at, name in enumerate(outcome.outputs)
+        }
         return structs.replace(outcome, outputs=files)
 
 
@@ -122,13 +133,21 @@ def _connect(address: str) -> Any:
         import dask
         from distributed import Client, Security
     except ImportError:
-        raise UsageError('--cluster needs Dask. In the checkout: pip install ".[cluster]"') from None
-    dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})  # a zip goes with its job
+        raise UsageError(
+            '--cluster needs Dask. In the checkout: pip install ".[cluster]"'
+        ) from None
+    dask.config.set(
+        {"distributed.admin.large-graph-warning-threshold": "1TB"}
+    )  # a zip goes with its job
     try:
-        security = Security(require_encryption=True) if address.startswith("tls://") else None
+        security = (
+            Security(require_encryption=True) if address.startswith("tls://") else None
+        )
         client = Client(address, security=security, timeout=10, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
-        raise UsageError(f"No Dask scheduler answers at {address}: {error}. See docs/cluster.md.") from None
+        raise UsageError(
+            f"No Dask scheduler answers at {address}: {error}. See docs/cluster.md."
+        ) from None
     try:  # it may listen on more than the address that we used
         _require_tls(client.scheduler_info()["address"])
     except UsageError:
@@ -145,14 +164,20 @@ def _require_tls(address: str) -> None:
             return
         if ipaddress.ip_address(parts.hostname or "").is_loopback:
             return
-    raise UsageError(f"The scheduler at {address} is beyond loopback, so it needs TLS. See docs/cluster.md.")
+    raise UsageError(
+        f"The scheduler at {address} is beyond loopback, so it needs TLS. See docs/cluster.md."
+    )
 
 
 def _with_trees(job: Job, change: Callable[[Tree], Tree]) -> Job:
     def changed(file: File) -> File:
-        return File(change(file.source), file.to) if isinstance(file.source, Tree) else file
+        return (
+            File(change(file.source), file.to) if isinstance(file.source, Tree) else file
+        )
 
-    stages = [structs.replace(one, files=tuple(map(changed, one.files))) for one in job.stages]
+    stages = [
+        structs.replace(one, files=tuple(map(changed, one.files))) for one in job.stages
+    ]
     return structs.replace(job, stages=tuple(stages))
 
 
@@ -161,7 +186,10 @@ def _pack(files: dict[str, tuple[Path, bool]], parcel: Path) -> None:
     with zipfile.ZipFile(parcel, "w") as zipped:
         for name, (path, unpack) in files.items():
             info = zipfile.ZipInfo.from_file(path, name, strict_timestamps=False)
-            with open_data(path, unpack=unpack) as file, zipped.open(info, "w", force_zip64=True) as out:
+            with (
+                open_data(path, unpack=unpack) as file,
+                zipped.open(info, "w", force_zip64=True) as out,
+            ):
                 shutil.copyfileobj(file, out, MB)
 
 
@@ -169,7 +197,9 @@ def _unpack(parcel: Path, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
     with zipfile.ZipFile(parcel) as zipped:
         for info in zipped.infolist():
-            Path(zipped.extract(info, folder)).chmod(0o644 | info.external_attr >> 16 & 0o111)
+            Path(zipped.extract(info, folder)).chmod(
+                0o644 | info.external_attr >> 16 & 0o111
+            )
     parcel.unlink()
 
 
@@ -217,12 +247,22 @@ def _on_worker(job: Job, upload: bytes, inputs: list[str]) -> Answer:
     if lacking:
         return Answer(worker.address, lacking=lacking)
     job = _with_trees(job, lambda tree: structs.replace(tree, root=str(home / tree.root)))
-    hidden = (*job.setup.hidden, str(home), str(layout.COMPETITIONS), str(layout.SOLUTIONS))
+    hidden = (
+        *job.setup.hidden,
+        str(home),
+        str(layout.COMPETITIONS),
+        str(layout.SOLUTIONS),
+    )
     with sandbox.scratch() as folder:
         (folder / "upload.zip").write_bytes(upload)
         zipped = job.zip and structs.replace(job.zip, path=str(folder / "upload.zip"))
-        job = structs.replace(job, zip=zipped, setup=structs.replace(job.setup, hidden=hidden))
+        job = structs.replace(
+            job, zip=zipped, setup=structs.replace(job.setup, hidden=hidden)
+        )
         outcome = Executor().run(job, folder)
         parcel = home / uuid4().hex
-        _pack({str(at): (path, False) for at, path in enumerate(outcome.outputs.values())}, parcel)
+        _pack(
+            {str(at): (path, False) for at, path in enumerate(outcome.outputs.values())},
+            parcel,
+        )
     return Answer(worker.address, outcome, str(parcel))

@@ -28,7 +28,9 @@ def open_data(path: Path | str, *, unpack: bool = True) -> Iterator[Any]:
         if getattr(error, "errno", None) and not getattr(error, "filename", None):
             raise  # such as a full disk where it is copied to
         cause = getattr(error, "strerror", None) or error
-        raise UsageError(f"The competition's file {path} cannot be read: {cause}.") from None
+        raise UsageError(
+            f"The competition's file {path} cannot be read: {cause}."
+        ) from None
 
 
 def read_data(path: Path) -> bytes:

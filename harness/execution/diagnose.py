@@ -27,7 +27,9 @@ _STEPS = {
 }
 
 
-def check(job: Job, stage: Stage, result: Result, work: Path, python: Interpreter) -> None:
+def check(
+    job: Job, stage: Stage, result: Result, work: Path, python: Interpreter
+) -> None:
     """Raise Failure unless the stage ended well."""
     if result.limit:
         raise _over_limit(stage, result.limit)
@@ -36,15 +38,20 @@ def check(job: Job, stage: Stage, result: Result, work: Path, python: Interprete
         raise SandboxError(f"Python did not start in the sandbox: {_tail(log)}")
     said = result.control.removeprefix(driver.STARTED)
     if said.startswith(driver.REJECTED):
-        raise Failure("rejected", said.removeprefix(driver.REJECTED).decode(errors="replace"))
+        raise Failure(
+            "rejected", said.removeprefix(driver.REJECTED).decode(errors="replace")
+        )
     status = next(filter(None, result.statuses), 0)
     if not status or stage.failure is None:
         return
-    if stage.call and (failure := _reported(job, stage, work, python)):
+    failure = _reported(job, stage, work, python) if stage.call else None
+    if failure:
         raise failure
     if stage.failure == "build_error":
         # The build has no input, so the compiler's words are safe to show.
-        raise Failure("build_error", f"The build failed. Fix what it reports:\n{_tail(log, 30)}")
+        raise Failure(
+            "build_error", f"The build failed. Fix what it reports:\n{_tail(log, 30)}"
+        )
     log = result.logs[result.statuses.index(status)]
     if status < 0:
         ending = f"was stopped by a signal ({signal.strsignal(-status) or -status})"
@@ -61,7 +68,9 @@ def _over_limit(stage: Stage, limit: str) -> Failure:
     limits, prefix = stage.limits, stage.setting_prefix
     if limit == "time":
         cause = f"It was stopped after {limits.seconds:g} s ({prefix}time_limit)."
-        return Failure("time_limit", f"{cause} Look for an endless loop, or do less work.")
+        return Failure(
+            "time_limit", f"{cause} Look for an endless loop, or do less work."
+        )
     if limit == "memory":
         cause = f"It needed more than {limits.memory_mb:,} MB ({prefix}memory_limit)."
         return Failure("memory_limit", f"{cause} Keep fewer copies of the data.")
@@ -69,7 +78,9 @@ def _over_limit(stage: Stage, limit: str) -> Failure:
         cause = f"It wrote more than {limits.disk_mb:,} MB (disk_limit)."
         return Failure("output_limit", f"{cause} Write only what you need.")
     if limit == "space":
-        public = "It filled the judge's disk for temporary files. Write only what you need."
+        public = (
+            "It filled the judge's disk for temporary files. Write only what you need."
+        )
         step = "TMPDIR has less room than disk_limit allows. Give it more, then use harness rerun."
         return Failure("output_limit", f"{FILLED_THE_DISK} {step}", public)
     cause = f"It started more than {limits.processes:,} processes and threads (process_limit)."
@@ -80,7 +91,11 @@ def _reported(job: Job, stage: Stage, work: Path, python: Interpreter) -> Failur
     assert stage.call
     try:
         work.chmod(0o700)
-        report = outputs.checked(work / driver.REPORT, 8192).read_bytes().decode(errors="replace")
+        report = (
+            outputs.checked(work / driver.REPORT, 8192)
+            .read_bytes()
+            .decode(errors="replace")
+        )
         kind, file, line, module, text = report.split("\n", 4)
     except (OSError, ValueError, Failure):
         return None
@@ -98,7 +113,9 @@ def _reported(job: Job, stage: Stage, work: Path, python: Interpreter) -> Failur
     if kind == "WrongSignature":
         step = f"Define {stage.call.signature}."
         return Failure(
-            "runtime_error", f"It cannot be called: {text}. {step}", f"It cannot be called. {step}"
+            "runtime_error",
+            f"It cannot be called: {text}. {step}",
+            f"It cannot be called. {step}",
         )
     if kind == "Forbidden" and is_forbidden(module, job.forbidden):
         rule = next(name for name in job.forbidden if is_forbidden(module, [name]))
@@ -107,17 +124,30 @@ def _reported(job: Job, stage: Stage, work: Path, python: Interpreter) -> Failur
         ours = (*job.forbidden, "harness", "scoring_program")
         there = [name for name in python.packages() if name not in ours]
         there.sort(
-            key=lambda name: name not in ("numpy", "pandas", "matplotlib", *job.setup.environment.packages)
+            key=lambda name: (
+                name
+                not in ("numpy", "pandas", "matplotlib", *job.setup.environment.packages)
+            )
         )
         step = f"is not installed. Besides the standard library there are {some(there, 12) or 'none'}."
-        return Failure("runtime_error", f"{kind}{place}: {module} {step}", f"{kind}{place}: {told} {step}")
+        return Failure(
+            "runtime_error",
+            f"{kind}{place}: {module} {step}",
+            f"{kind}{place}: {told} {step}",
+        )
     known = getattr(builtins, kind, None)
-    kind = kind if isinstance(known, type) and issubclass(known, BaseException) else "An exception"
+    kind = (
+        kind
+        if isinstance(known, type) and issubclass(known, BaseException)
+        else "An exception"
+    )
     step = _STEPS.get(kind, TRY_CHECK)
     if module == "multiprocessing":
         step = "Under Landlock, Pool works but Manager and forkserver do not. Ask to install bubblewrap."
     said = f": {text.rstrip('.')}" if text else ""
-    return Failure("runtime_error", f"{kind}{place}{said}. {step}", f"{kind}{place}. {step}")
+    return Failure(
+        "runtime_error", f"{kind}{place}{said}. {step}", f"{kind}{place}. {step}"
+    )
 
 
 def _source(job: Job, file: str) -> list[str]:
@@ -126,7 +156,10 @@ def _source(job: Job, file: str) -> list[str]:
     name = job.zip.root + file
     with suppress(Rejected), archive.opened(job.zip.path, job.zip.caps) as zipped:
         if name.endswith(".py") and name in zipped.members:
-            return [line.decode(errors="replace") for line in next(zipped.chunks(name), b"").splitlines()]
+            return [
+                line.decode(errors="replace")
+                for line in next(zipped.chunks(name), b"").splitlines()
+            ]
     return []
 
 

@@ -45,25 +45,45 @@ class Interpreter(msgspec.Struct, frozen=True, array_like=True):
 
     def folders(self) -> list[str]:
         """What a sandbox must show for it to start, with each link on the way to the real program."""
-        folders, path = [*self.prefixes, *map(os.path.realpath, self.prefixes), *self.sites], self.executable
+        folders, path = (
+            [*self.prefixes, *map(os.path.realpath, self.prefixes), *self.sites],
+            self.executable,
+        )
         while True:
             folders.append(os.path.dirname(path))
             if not os.path.islink(path):
                 break
             path = os.path.normpath(os.path.join(folders[-1], os.readlink(path)))
-        wanted = {folder for folder in folders if folder not in ("/", "/usr", "/usr/local")}
-        return sorted(one for one in wanted if not any(one.startswith(other + "/") for other in wanted))
+        wanted = {
+            folder for folder in folders if folder not in ("/", "/usr", "/usr/local")
+        }
+        return sorted(
+            one
+            for one in wanted
+            if not any(one.startswith(other + "/") for other in wanted)
+        )
 
     def versions(self) -> str:
         names = [name for name in self._installed() if name.endswith(".dist-info")]
-        packages = ["==".join(name.removesuffix(".dist-info").rsplit("-", 1)) for name in names]
+        packages = [
+            "==".join(name.removesuffix(".dist-info").rsplit("-", 1)) for name in names
+        ]
         return " ".join([f"python=={self.version}", *packages])
 
     def packages(self) -> list[str]:
-        return [name for name in self._installed() if name.isidentifier() and not name.startswith("_")]
+        return [
+            name
+            for name in self._installed()
+            if name.isidentifier() and not name.startswith("_")
+        ]
 
     def _installed(self) -> list[str]:
-        return sorted(name for folder in self.sites if os.path.isdir(folder) for name in os.listdir(folder))
+        return sorted(
+            name
+            for folder in self.sites
+            if os.path.isdir(folder)
+            for name in os.listdir(folder)
+        )
 
 
 @functools.cache
@@ -71,11 +91,18 @@ def interpreter(environment: Environment) -> Interpreter:
     """Find or build the environment. Call it before a run's clock starts."""
     python = environment.python
     if python is None and not environment.packages:
-        sites = [*site.getsitepackages(), *([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])]
-        found = tuple(os.path.abspath(folder) for folder in sites if os.path.isdir(folder))
+        sites = [
+            *site.getsitepackages(),
+            *([site.getusersitepackages()] if site.ENABLE_USER_SITE else []),
+        ]
+        found = tuple(
+            os.path.abspath(folder) for folder in sites if os.path.isdir(folder)
+        )
         # Started as ../venv/bin/python, Python keeps the dots, and a sandbox has no folder to go up from.
         prefixes = (os.path.abspath(sys.prefix), os.path.abspath(sys.base_prefix))
-        return Interpreter(os.path.abspath(sys.executable), sys.version.split()[0], prefixes, found)
+        return Interpreter(
+            os.path.abspath(sys.executable), sys.version.split()[0], prefixes, found
+        )
     if python and "/" in python and not environment.packages:
         return _probe(python)
     return _built(python or os.path.realpath(sys.executable), environment.packages)
@@ -88,9 +115,14 @@ def _built(python: str, packages: tuple[str, ...]) -> Interpreter:
     ready = folder / "ready.json"
     with open(folder.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        built = ready.exists() and msgspec.json.decode(ready.read_bytes(), type=Interpreter)
+        built = ready.exists() and msgspec.json.decode(
+            ready.read_bytes(), type=Interpreter
+        )
         if not (built and os.path.exists(built.executable)):
-            print(f"Building the environment, once: {' '.join(packages) or python}", file=sys.stderr)
+            print(
+                f"Building the environment, once: {' '.join(packages) or python}",
+                file=sys.stderr,
+            )
             shutil.rmtree(folder, ignore_errors=True)
             found = _find(python)
             if found and tuple(map(int, found.version.split(".")[:2])) < _OLDEST_FOR_UV:
@@ -128,12 +160,24 @@ def _with_uv(python: str, packages: tuple[str, ...], folder: Path) -> Interprete
     return _probe(executable)
 
 
-def _with_pip(python: Interpreter, packages: tuple[str, ...], folder: Path) -> Interpreter:
+def _with_pip(
+    python: Interpreter, packages: tuple[str, ...], folder: Path
+) -> Interpreter:
     """Python 2 has no venv, so the packages go to a user's folder of their own."""
     folder.mkdir()
     if packages:
-        install = ["-m", "pip", "install", "--user", "--ignore-installed", "--prefer-binary", "--"]
-        _call([python.executable, *install, *packages], folder, PYTHONUSERBASE=str(folder))
+        install = [
+            "-m",
+            "pip",
+            "install",
+            "--user",
+            "--ignore-installed",
+            "--prefer-binary",
+            "--",
+        ]
+        _call(
+            [python.executable, *install, *packages], folder, PYTHONUSERBASE=str(folder)
+        )
     sites = (*map(str, folder.glob("lib/*/site-packages")), *python.sites)
     return msgspec.structs.replace(python, sites=sites, user_base=str(folder))
 
@@ -150,9 +194,15 @@ def _probe(python: str, **variables: str) -> Interpreter:
 def _call(command: list[str], folder: Path, **variables: str) -> bytes:
     try:
         env = os.environ | variables
-        return subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True).stdout
+        return subprocess.run(
+            command, cwd=folder, env=env, capture_output=True, check=True
+        ).stdout
     except (OSError, subprocess.CalledProcessError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error.stderr.decode(errors="replace")
+        cause = (
+            error.strerror
+            if isinstance(error, OSError)
+            else error.stderr.decode(errors="replace")
+        )
         raise UsageError(
             f"The environment cannot be set up: {command[0]}: {str(cause).strip()}\n"
             f"Check python and packages under [environment] in {layout.SETTINGS}; python may be a path."

@@ -9,7 +9,9 @@ from pathlib import Path
 from harness.execution.data import open_data
 from harness.files import write_whole
 
-_SETTLED_NS = 100_000_000  # a file changed so lately could change again within the same tick
+_SETTLED_NS = (
+    100_000_000  # a file changed so lately could change again within the same tick
+)
 
 
 def fingerprint(*facts: object) -> str:
@@ -18,7 +20,11 @@ def fingerprint(*facts: object) -> str:
 
 def stamp(changed_ns: int, *facts: object) -> str:
     """Stands for files as long as none of them is touched. Empty if one has only just been."""
-    return fingerprint(changed_ns, facts) if abs(time.time_ns() - changed_ns) > _SETTLED_NS else ""
+    return (
+        fingerprint(changed_ns, facts)
+        if abs(time.time_ns() - changed_ns) > _SETTLED_NS
+        else ""
+    )
 
 
 def content_hash(path: Path | str, *, unpack: bool = False) -> str:

@@ -73,9 +73,13 @@ class Stage(Struct, frozen=True):
     name: str
     processes: tuple[Process, ...]
     limits: Limits
-    failure: Verdict | None = "runtime_error"  # what a non-zero status means; None to ignore it
+    failure: Verdict | None = (
+        "runtime_error"  # what a non-zero status means; None to ignore it
+    )
     call: Call | None = None
-    files: tuple[File, ...] = ()  # placed just before it starts, so that earlier stages cannot see them
+    files: tuple[
+        File, ...
+    ] = ()  # placed just before it starts, so that earlier stages cannot see them
     setting_prefix: str = ""  # of the settings that hold its time and memory limits
     keep: Keep | None = None
 
@@ -97,7 +101,9 @@ class Job(Struct, frozen=True, kw_only=True):
     output_bytes: int = 0
     forbidden: tuple[str, ...] = ()
     sees_labels: bool = False  # such a job never leaves this machine
-    tries: int = 1  # how often it starts afresh after an error status that its stage ignores
+    tries: int = (
+        1  # how often it starts afresh after an error status that its stage ignores
+    )
     setup: Setup = Setup()
 
 
@@ -129,4 +135,8 @@ class Outcome(Struct, frozen=True):
 def our_fault(cause: object) -> Outcome:
     """The cause may name the organiser's files, so participants are not told it."""
     apology = "The judge failed, not your code. This cost no attempt; submit the same zip again."
-    return Outcome("harness_error", f"{printable(str(cause)).rstrip('.')}. This cost no attempt.", apology)
+    return Outcome(
+        "harness_error",
+        f"{printable(str(cause)).rstrip('.')}. This cost no attempt.",
+        apology,
+    )

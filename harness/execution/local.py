@@ -63,11 +63,15 @@ class Executor:
             for attempt in range(job.tries):
                 run = _Run(job, folder / str(attempt), on_start)
                 outcome = run.outcome()
-                if outcome.verdict or not any(any(one.statuses) for _, one in run.results):
+                if outcome.verdict or not any(
+                    any(one.statuses) for _, one in run.results
+                ):
                     break
         except (OSError, UsageError, sandbox.SandboxError, sandbox.Unavailable) as error:
             is_full = getattr(error, "errno", None) == errno.ENOSPC
-            return our_fault("The disk that holds TMPDIR is full. Free some" if is_full else error)
+            return our_fault(
+                "The disk that holds TMPDIR is full. Free some" if is_full else error
+            )
         return outcome
 
 
@@ -77,7 +81,9 @@ class _Run:
         self.backend = sandbox.choose(job.setup.sandbox)
         self.python = interpreter(job.setup.environment)
         self.results: list[tuple[Stage, Result]] = []
-        self.given: set[str] = set()  # names of the small inputs, which no zip may replace
+        self.given: set[str] = (
+            set()
+        )  # names of the small inputs, which no zip may replace
         for file in (file for stage in job.stages for file in stage.files):
             if isinstance(file.source, Tree) and file.source.size <= trees.MOST_COPIED:
                 self.given.update(file.source.names)
@@ -89,8 +95,12 @@ class _Run:
             outcome = Outcome("rejected", str(error), str(error))
         except Failure as failure:
             outcome = Outcome(failure.verdict, failure.message, failure.public)
-        logs = [(stage.name, log) for stage, result in self.results for log in result.logs]
-        titled = [b"--- %s\n%s\n" % (name.encode(), log.rstrip()) for name, log in logs if log]
+        logs = [
+            (stage.name, log) for stage, result in self.results for log in result.logs
+        ]
+        titled = [
+            b"--- %s\n%s\n" % (name.encode(), log.rstrip()) for name, log in logs if log
+        ]
         return structs.replace(
             outcome,
             log=logs[0][1] if len(logs) == 1 else b"".join(titled),
@@ -113,14 +123,20 @@ class _Run:
             if stage.keep:
                 limit = job.output_bytes // len(job.stages)
                 kept |= outputs.kept(folder, stage.keep, result, limit)
-        return outputs.collect(folder / job.output, job.output_bytes, self.given) if job.output else kept
+        return (
+            outputs.collect(folder / job.output, job.output_bytes, self.given)
+            if job.output
+            else kept
+        )
 
     def _cases(self) -> dict[str, Path]:
         """A failure costs only its own case."""
         work = self.folder / "work"
         cases: dict[str, dict[str, object]] = {}
         for stage in self.job.stages:
-            if cases:  # an earlier case has read hidden arguments, and must leave nothing behind
+            if (
+                cases
+            ):  # an earlier case has read hidden arguments, and must leave nothing behind
                 sandbox.remove_tree(str(work))
                 self._unpack()
             try:
@@ -148,7 +164,12 @@ class _Run:
                 Path(self._fill(mount.source)).mkdir(parents=True, exist_ok=True)
         if job.zip:
             # What the job provides, or expects to be written, must not come from the zip.
-            ours = {*self.given, os.path.basename(job.output), driver.REPORT, driver.RESULT}
+            ours = {
+                *self.given,
+                os.path.basename(job.output),
+                driver.REPORT,
+                driver.RESULT,
+            }
             with archive.opened(job.zip.path, job.zip.caps) as zipped:
                 for to in job.zip.to:
                     skip = ours if job.stages and job.output else ()
@@ -156,7 +177,10 @@ class _Run:
 
     def _stage(self, stage: Stage) -> Result | None:
         # An install of this package beside the interpreter holds the shipped labels.
-        hidden = [*self.job.setup.hidden, *(f"{packages}/harness" for packages in self.python.sites)]
+        hidden = [
+            *self.job.setup.hidden,
+            *(f"{packages}/harness" for packages in self.python.sites),
+        ]
         shared: dict[str, list[Mount]] = {}
         for file in stage.files:
             if isinstance(file.source, Tree):
@@ -196,7 +220,12 @@ class _Run:
             mounts.append(Mount(_INSIDE))
         for mount in process.mounts:
             mounts.append(structs.replace(mount, source=self._fill(mount.source)))
-            mounts += [one for to in shared if to.startswith(f"{mount.source}/") for one in shared[to]]
+            mounts += [
+                one
+                for to in shared
+                if to.startswith(f"{mount.source}/")
+                for one in shared[to]
+            ]
         variables = {name: self._fill(value) for name, value in process.env.items()}
         return structs.replace(
             process,

@@ -22,7 +22,9 @@ def checked(path: Path, limit: int, name: str | None = None) -> Path:
     name = name or path.name
     info = path.lstat()
     if not stat.S_ISREG(info.st_mode):
-        raise Failure("bad_output", f"{name} is a link, a folder or a pipe. Write a plain file.")
+        raise Failure(
+            "bad_output", f"{name} is a link, a folder or a pipe. Write a plain file."
+        )
     if info.st_size > limit:
         cause = f"{name} is larger than {limit:,} bytes."
         raise Failure("output_limit", f"{cause} Write only what is asked for.")
@@ -38,7 +40,9 @@ def returned(path: Path, limit: int) -> msgspec.Raw:
         value = json.loads(checked(path, limit, "The returned value").read_bytes())
         return msgspec.Raw(json.dumps(value).encode())
     except (FileNotFoundError, ValueError, RecursionError):
-        raise Failure("bad_output", "The function ended without returning a value.") from None
+        raise Failure(
+            "bad_output", "The function ended without returning a value."
+        ) from None
 
 
 def collect(path: Path, limit: int, given: set[str]) -> dict[str, Path]:
@@ -58,7 +62,10 @@ def kept(folder: Path, keep: Keep, result: Result | None, limit: int) -> dict[st
     top = folder / keep.folder
     top.parent.chmod(0o700)
     if top.is_symlink() or not top.is_dir():
-        raise Failure("bad_output", "The output folder was removed or replaced. Write files into it.")
+        raise Failure(
+            "bad_output",
+            "The output folder was removed or replaced. Write files into it.",
+        )
     if keep.statuses is not None:
         facts: dict[str, object] = {"exitCode": "null", "ingestionExitCode": "null"}
         facts |= zip(keep.statuses, result.statuses if result else (), strict=True)
@@ -67,7 +74,9 @@ def kept(folder: Path, keep: Keep, result: Result | None, limit: int) -> dict[st
         facts["ingestionElapsedTime"] = facts["elapsedTime"] if ingested else "null"
         text = "".join(f"{key}: {fact}\n" for key, fact in facts.items())
         cleared(folder, f"{keep.folder}/metadata").write_text(text + keep.notes)
-    return {f"{keep.name}/{name}": path for name, path in _plain_files(top, limit).items()}
+    return {
+        f"{keep.name}/{name}": path for name, path in _plain_files(top, limit).items()
+    }
 
 
 def _plain_files(top: Path, limit: int) -> dict[str, Path]:

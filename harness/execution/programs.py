@@ -24,7 +24,9 @@ _MOST_NODES = 100_000
 _PROSE = (".md", ".txt", ".html", ".rst", ".ipynb")
 
 
-class Task(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
+class Task(
+    Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True
+):
     name: Name = "task"
     scorer: Name
     reference: Name | None = None
@@ -54,7 +56,11 @@ def load_yaml(data: bytes) -> Any:
         nodes = [yaml.compose(data, yaml.SafeLoader)]
         for node in nodes:
             if isinstance(node, yaml.CollectionNode):
-                nodes += [one for item in node.value for one in (item if isinstance(item, tuple) else [item])]
+                nodes += [
+                    one
+                    for item in node.value
+                    for one in (item if isinstance(item, tuple) else [item])
+                ]
             if len(nodes) > _MOST_NODES:
                 raise ValueError(f"it unfolds to more than {_MOST_NODES:,} values")
         return yaml.safe_load(data)
@@ -70,17 +76,22 @@ def commands(metadata: bytes, platform: str) -> list[list[str]]:
     given = (found.get("command") if isinstance(found, dict) else None) or []
     lines = given if isinstance(given, list) else [given]
     if not all(
-        isinstance(line, str) and line.strip() and "".join(line.split()).isprintable() for line in lines
+        isinstance(line, str) and line.strip() and "".join(line.split()).isprintable()
+        for line in lines
     ):
         raise ValueError("its command must be a line of text")
-    return [line.replace("\\", "/").split() if platform == "codalab" else shlex.split(line) for line in lines]
+    return [
+        line.replace("\\", "/").split() if platform == "codalab" else shlex.split(line)
+        for line in lines
+    ]
 
 
 def own_commands(folder: str, platform: str) -> list[list[str]]:
     """Those of one of the organiser's programs."""
     for path in (Path(folder, name) for name in METADATA):
         try:
-            if path.is_file() and (found := commands(path.read_bytes(), platform)):
+            found = commands(path.read_bytes(), platform) if path.is_file() else None
+            if found:
                 return found
         except ValueError as error:
             raise UsageError(f"{path} is not valid: {error}") from None
@@ -120,14 +131,33 @@ def naming_app(task: Task) -> list[str]:
 
 def on_codalab(lines: list[list[str]], run: str, **variables: str) -> Process:
     """All of the folder `run` is shared, at its own path. Each variable names a folder in it."""
-    variables = {"input": "input", "output": "output", "tmp": "temp", "shared": "shared"} | variables
+    variables = {
+        "input": "input",
+        "output": "output",
+        "tmp": "temp",
+        "shared": "shared",
+    } | variables
     paths = {name: f"{RUN}/{run}/{folder}" for name, folder in variables.items()}
-    mounts = tuple(Mount(path, writable=True) for path in (f"{RUN}/{run}", *paths.values()))
-    env = {"PYTHONPATH": paths["submission_program"]} if "submission_program" in paths else {}
-    return _process(lines, paths | {"predictions": f"{paths['input']}/res"}, f"{RUN}/{run}", mounts, env)
+    mounts = tuple(
+        Mount(path, writable=True) for path in (f"{RUN}/{run}", *paths.values())
+    )
+    env = (
+        {"PYTHONPATH": paths["submission_program"]}
+        if "submission_program" in paths
+        else {}
+    )
+    return _process(
+        lines,
+        paths | {"predictions": f"{paths['input']}/res"},
+        f"{RUN}/{run}",
+        mounts,
+        env,
+    )
 
 
-def on_codabench(lines: list[list[str]], run: str, folders: Mapping[str, str], **variables: str) -> Process:
+def on_codabench(
+    lines: list[list[str]], run: str, folders: Mapping[str, str], **variables: str
+) -> Process:
     """Each process has an /app of its own: `folders` says which folder of `run` is at each name there."""
     variables = {
         "program": "program",
@@ -140,17 +170,32 @@ def on_codabench(lines: list[list[str]], run: str, folders: Mapping[str, str], *
         "shared": "shared",
         "predictions": "input/res",
     } | variables
-    mounts = tuple(Mount(f"{RUN}/{run}/{source}", f"/app/{name}", True) for name, source in folders.items())
-    return _process(lines, {name: f"/app/{to}" for name, to in variables.items()}, "/app/program", mounts, {})
+    mounts = tuple(
+        Mount(f"{RUN}/{run}/{source}", f"/app/{name}", True)
+        for name, source in folders.items()
+    )
+    return _process(
+        lines,
+        {name: f"/app/{to}" for name, to in variables.items()},
+        "/app/program",
+        mounts,
+        {},
+    )
 
 
-def scoring(task: Task, platform: Platform, run: str, unpack: bool = False) -> tuple[Process, list[File]]:
+def scoring(
+    task: Task, platform: Platform, run: str, unpack: bool = False
+) -> tuple[Process, list[File]]:
     """The scorer and its files, but for those of input/res. With `unpack`, NAME.gz is NAME."""
     lines = own_commands(task.scorer, platform)
-    reference = File(scan(task.reference, unpack_but=() if unpack else None), f"{run}/input/ref")
+    reference = File(
+        scan(task.reference, unpack_but=() if unpack else None), f"{run}/input/ref"
+    )
     files = [*copies(task.scorer, f"{run}/program"), reference]
     if platform == "codalab":
-        files += [File(text, f"{run}/input/{name}") for name, text in _CODALAB_INPUTS.items()]
+        files += [
+            File(text, f"{run}/input/{name}") for name, text in _CODALAB_INPUTS.items()
+        ]
         return on_codalab(lines, run, program="program"), files
     names = ["program", "input", "output", "shared"]
     if task.ingestion_during_scoring:
@@ -169,12 +214,24 @@ _CODALAB_INPUTS = {
 
 
 def _process(
-    lines: list[list[str]], paths: dict[str, str], cwd: str, mounts: tuple[Mount, ...], env: dict[str, str]
+    lines: list[list[str]],
+    paths: dict[str, str],
+    cwd: str,
+    mounts: tuple[Mount, ...],
+    env: dict[str, str],
 ) -> Process:
     variable = re.compile(rf"\$({'|'.join(paths)})")
     filled = []
     for line in lines:
-        first, *rest = (variable.sub(lambda found: paths[found[1]], word) for word in line)
-        filled.append([PYTHON if re.fullmatch(r"(.*/bin/)?python[\d.]*", first) else first, *rest])
-    argv = filled[0] if len(filled) == 1 else ["sh", "-c", " && ".join(map(shlex.join, filled))]
+        first, *rest = (
+            variable.sub(lambda found: paths[found[1]], word) for word in line
+        )
+        filled.append(
+            [PYTHON if re.fullmatch(r"(.*/bin/)?python[\d.]*", first) else first, *rest]
+        )
+    argv = (
+        filled[0]
+        if len(filled) == 1
+        else ["sh", "-c", " && ".join(map(shlex.join, filled))]
+    )
     return Process(tuple(argv), cwd, env, mounts)

@@ -36,7 +36,10 @@ class Tree(Struct, frozen=True):
         def compute() -> str:
             files = self.paths().items()
             return fingerprint(
-                [(name, content_hash(path, unpack=name in self.packed)) for name, path in files]
+                [
+                    (name, content_hash(path, unpack=name in self.packed))
+                    for name, path in files
+                ]
             )
 
         return cache.get(self.stamp, compute)
@@ -59,7 +62,9 @@ def scan(
         if withheld and name.partition("/")[0] in withheld:
             continue
         if entry.is_symlink():
-            links.append(os.path.abspath(Path(entry).parent.resolve() / os.readlink(entry)))
+            links.append(
+                os.path.abspath(Path(entry).parent.resolve() / os.readlink(entry))
+            )
         if entry.is_file():
             info = entry.stat()
             names.append(name)
@@ -86,11 +91,18 @@ def place(tree: Tree, folder: Path, to: str) -> list[Mount]:
         unpacked = {name.partition("/")[0] for name in tree.packed}
         for entry in {name.partition("/")[0] for name in tree.names} - unpacked:
             cleared(folder, f"{to}/{entry}").symlink_to(f"{tree.root}/{entry}")
-        copied = [name for name in copied if unpacked and name.partition("/")[0] in unpacked]
-        mounts = [Mount(path) for path in (tree.root, *filter(os.path.exists, tree.links))]
+        copied = [
+            name for name in copied if unpacked and name.partition("/")[0] in unpacked
+        ]
+        mounts = [
+            Mount(path) for path in (tree.root, *filter(os.path.exists, tree.links))
+        ]
     for name in copied:
         target = cleared(folder, f"{to}/{name}")
-        with open_data(tree.path(name), unpack=name in tree.packed) as file, target.open("wb") as out:
+        with (
+            open_data(tree.path(name), unpack=name in tree.packed) as file,
+            target.open("wb") as out,
+        ):
             shutil.copyfileobj(file, out, MB)
         if os.access(tree.path(name), os.X_OK):
             target.chmod(0o755)

@@ -17,7 +17,11 @@ class Judge:
     """A competition's present settings with its store. Opening one frees the work of dead processes."""
 
     def __init__(
-        self, competition: Competition, store: Store, sandbox: str = "auto", executor: Executor | None = None
+        self,
+        competition: Competition,
+        store: Store,
+        sandbox: str = "auto",
+        executor: Executor | None = None,
     ) -> None:
         self.competition = phases.bind(store, competition)
         self.store, self.executor = store, executor or Executor()
@@ -29,7 +33,9 @@ class Judge:
 
     def _finish_migration(self) -> None:
         """A phase whose files were missing waits, and must not draw new private rows meanwhile."""
-        waiting = {id for (id,) in self.store.rows("SELECT id FROM phases WHERE NOT adopted")}
+        waiting = {
+            id for (id,) in self.store.rows("SELECT id FROM phases WHERE NOT adopted")
+        }
         if waiting.intersection(self.competition.by_id):
             from harness.judge.format1 import adopt
 
@@ -49,7 +55,9 @@ class Judge:
                 mask = functools.partial(private_rows.mask, self.store, phase)
                 context = structs.replace(
                     phase.context(self.setup),
-                    earlier_output=functools.partial(submissions.scored_output, self.store, phase.id),
+                    earlier_output=functools.partial(
+                        submissions.scored_output, self.store, phase.id
+                    ),
                     private_rows=mask if phase.policy.private_fraction else None,
                 )
                 self._keys[phase.id] = present, phase.scorer.load(context)
@@ -70,7 +78,9 @@ class Judge:
         phase.check(self.setup)
         private_rows.check(self.competition, phase, self.store.cache)
         inputs = phase.inputs_fingerprint(self.store.cache)
-        state = fingerprint(inputs, phase.dataset.inputs, phase.runs_code, self.scorer_fingerprint(phase))
+        state = fingerprint(
+            inputs, phase.dataset.inputs, phase.runs_code, self.scorer_fingerprint(phase)
+        )
         return int(self.store.cache.get(state, check_data))
 
     def prepare(self, chosen: tuple[Phase, ...]) -> None:

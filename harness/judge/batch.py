@@ -31,7 +31,9 @@ class Batch:
     `left` says, for those that did not run, why not.
     """
 
-    def __init__(self, judge: Judge, jobs: int | None = None, progress: Progress | None = None) -> None:
+    def __init__(
+        self, judge: Judge, jobs: int | None = None, progress: Progress | None = None
+    ) -> None:
         self.judge, self._jobs, self._progress = judge, jobs, progress
         self.faults: dict[int, str | None] = {}
         self.left: dict[int, str] = {}
@@ -69,7 +71,9 @@ class Batch:
                 return
             self._finish(ids, phases)
 
-    def rerun(self, ids: Sequence[int], phases: tuple[Phase, ...], team: str | None) -> None:
+    def rerun(
+        self, ids: Sequence[int], phases: tuple[Phase, ...], team: str | None
+    ) -> None:
         """Those ids, or else all that ran. Longest first, so that the batch does not end on a long run."""
         store, by_id = self.judge.store, {phase.id: phase for phase in phases}
         team = team and people.team_named(store, team)
@@ -78,14 +82,22 @@ class Batch:
             if one.phase not in by_id or team not in (None, one.team):
                 phase = self.judge.competition.by_id.get(one.phase)
                 where = f"of {one.team}, in {phase.name if phase else 'a retired phase'}"
-                raise UsageError(f"Submission {one.id} is {where}. Check the id, --phase and --team.")
+                raise UsageError(
+                    f"Submission {one.id} is {where}. Check the id, --phase and --team."
+                )
         held: list[int] = []
         if not ids:
-            chosen = [one for one in submissions.find(store, team=team) if one.phase in by_id]
+            chosen = [
+                one for one in submissions.find(store, team=team) if one.phase in by_id
+            ]
             records = {id: PhaseRecord(self.judge, phase) for id, phase in by_id.items()}
             held = [one.id for one in chosen if records[one.phase].may_be_misaligned(one)]
             chosen = [one for one in chosen if one.was_taken and one.id not in held]
-            held = [id for id in held if not any(id in one.rulings.withdrawn for one in records.values())]
+            held = [
+                id
+                for id in held
+                if not any(id in one.rulings.withdrawn for one in records.values())
+            ]
         self.judge.prepare(tuple(by_id[id] for id in {one.phase for one in chosen}))
         with store.transaction():
             self._queue_again([one for one in chosen if one.verdict == "harness_error"])
@@ -97,11 +109,17 @@ class Batch:
         chosen.sort(key=lambda one: -(one.seconds or 0))
         self._finish([one.id for one in chosen if queue.holds(store, one.id)], phases)
         if not (self.faults or self.left):
-            raise UsageError("No submission that ran matches. harness history lists them.")
+            raise UsageError(
+                "No submission that ran matches. harness history lists them."
+            )
 
     def _is_refused(self, upload: Upload) -> bool:
         team = people.team_named(self.judge.store, upload.team)
-        return bool(PhaseRecord(self.judge, upload.phase).refusal(team, upload.received or time.time()))
+        return bool(
+            PhaseRecord(self.judge, upload.phase).refusal(
+                team, upload.received or time.time()
+            )
+        )
 
     def _queue_again(self, failed: Sequence[Submission]) -> None:
         """Work that we failed on, the earliest first. It then costs what it would have at first."""
@@ -113,7 +131,9 @@ class Batch:
                 if one.phase in phases and not queue.holds(store, one.id):
                     refusal = records[one.phase].over_quota(one.team, one.received)
                     if refusal:
-                        grant = shlex.join([one.team, "1", "--phase", phases[one.phase].name])
+                        grant = shlex.join(
+                            [one.team, "1", "--phase", phases[one.phase].name]
+                        )
                         self.left[one.id] = (
                             f"Submission {one.id} of {one.team} was not run. {refusal} "
                             f"To score it: harness decide attempts {grant}, then harness resume."

@@ -42,8 +42,12 @@ def of(competition: Competition, phase: Phase) -> Conditions:
     return Conditions(
         python=(environment.python or "").removeprefix(str(competition.folder)),
         packages=frozenset(environment.packages),
-        forbidden=frozenset(name for runner in phase.runners for name in runner.forbidden),
-        calls=frozenset(fingerprint(runner.call(phase.dataset))[:8] for runner in phase.runners),
+        forbidden=frozenset(
+            name for runner in phase.runners for name in runner.forbidden
+        ),
+        calls=frozenset(
+            fingerprint(runner.call(phase.dataset))[:8] for runner in phase.runners
+        ),
         seconds=phase.limits.seconds,
         memory_mb=phase.limits.memory_mb,
         rest=fingerprint(phase.limits, phase.caps, budgets, installed),

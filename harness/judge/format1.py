@@ -44,10 +44,18 @@ def _note_conditions(store: Store, competition: Competition, phase: Phase) -> No
     store.rows(sql, phase.id, present.encode())
 
 
-def _adopt(store: Store, competition: Competition, phase: Phase, table: PhaseSettings) -> None:
-    own = [Task(scorer=table.scorer, reference=f"{table.data}/reference")] if table.scorer else []
+def _adopt(
+    store: Store, competition: Competition, phase: Phase, table: PhaseSettings
+) -> None:
+    own = (
+        [Task(scorer=table.scorer, reference=f"{table.data}/reference")]
+        if table.scorer
+        else []
+    )
     tasks = [task.under(competition.folder) for task in own or table.tasks]
-    if not all(os.path.isdir(folder) for task in tasks for folder in task.folders.values()):
+    if not all(
+        os.path.isdir(folder) for task in tasks for folder in task.folders.values()
+    ):
         return
     if phase.runs_code:
         phase.dataset.check(None)
@@ -55,26 +63,57 @@ def _adopt(store: Store, competition: Competition, phase: Phase, table: PhaseSet
     old = _of_program(table, tasks) if tasks else _of_answers(table, phase)
     split = _split(store, competition, phase, table) if table.private_fraction else 0
     new = private_rows.scorer_fingerprint(store, phase, split)
-    store.rows(f"UPDATE scores SET scorer = ?2 WHERE scorer = ?3 AND run IN ({_RUNS})", phase.id, new, old)
-    store.rows(f"UPDATE runs SET inputs = ?2 WHERE inputs IS NULL AND id IN ({_RUNS})", phase.id, inputs)
-    if any(task.ingestion_during_scoring for task in tasks):  # only a rerun can score these anew
+    store.rows(
+        f"UPDATE scores SET scorer = ?2 WHERE scorer = ?3 AND run IN ({_RUNS})",
+        phase.id,
+        new,
+        old,
+    )
+    store.rows(
+        f"UPDATE runs SET inputs = ?2 WHERE inputs IS NULL AND id IN ({_RUNS})",
+        phase.id,
+        inputs,
+    )
+    if any(
+        task.ingestion_during_scoring for task in tasks
+    ):  # only a rerun can score these anew
         stale = "SELECT run FROM submissions JOIN scores USING (run) WHERE phase = ?1 AND scores.id = score"
-        store.rows(f"UPDATE runs SET inputs = '' WHERE id IN ({stale} AND scorer != ?2)", phase.id, new)
-    store.rows("UPDATE phases SET adopted = 1, split = nullif(?, 0) WHERE id = ?", split, phase.id)
+        store.rows(
+            f"UPDATE runs SET inputs = '' WHERE id IN ({stale} AND scorer != ?2)",
+            phase.id,
+            new,
+        )
+    store.rows(
+        "UPDATE phases SET adopted = 1, split = nullif(?, 0) WHERE id = ?",
+        split,
+        phase.id,
+    )
 
 
-def _split(store: Store, competition: Competition, phase: Phase, table: PhaseSettings) -> int:
+def _split(
+    store: Store, competition: Competition, phase: Phase, table: PhaseSettings
+) -> int:
     """Its rows were known by the answers' path, their count and the fraction. The path may have changed."""
     import numpy as np
 
-    key, fraction = phase.scorer.load(phase.context(competition.setup("none"))).labels, table.private_fraction
+    key, fraction = (
+        phase.scorer.load(phase.context(competition.setup("none"))).labels,
+        table.private_fraction,
+    )
     assert key
     path = os.path.relpath(phase.dataset.folder / table.labels, competition.folder)
     sql = "SELECT rowid, private_rows FROM format1_splits WHERE name LIKE '% ' || ?2 ORDER BY name != ?1"
-    for split, rows in store.rows(sql, f"{path} {len(key)} {fraction}", f"{len(key)} {fraction}"):
-        private, places = np.isin(np.arange(len(key)), json.loads(rows)), np.empty(len(key))
+    for split, rows in store.rows(
+        sql, f"{path} {len(key)} {fraction}", f"{len(key)} {fraction}"
+    ):
+        private, places = (
+            np.isin(np.arange(len(key)), json.loads(rows)),
+            np.empty(len(key)),
+        )
         places[private] = fraction * private_rows.draw(key.strata[private])
-        places[~private] = fraction + (1 - fraction) * private_rows.draw(key.strata[~private])
+        places[~private] = fraction + (1 - fraction) * private_rows.draw(
+            key.strata[~private]
+        )
         private_rows.write(store, split, key.row_names, places)
         return int(split)
     return 0
@@ -86,15 +125,24 @@ def _of_answers(table: PhaseSettings, phase: Phase) -> str:
         f"id_column={table.id_column!r}, label_column={table.label_column!r}, "
         f"classes={tuple(map(str, table.classes))})"
     )
-    start = bytes.fromhex(_SCORING_PROGRAM) + f"({rules}, {float(table.private_fraction)})".encode()
+    start = (
+        bytes.fromhex(_SCORING_PROGRAM)
+        + f"({rules}, {float(table.private_fraction)})".encode()
+    )
     return hashlib.sha256(start + read_data(phase.dataset.answers)).hexdigest()[:16]
 
 
 def _of_program(table: PhaseSettings, tasks: list[Task]) -> str:
     def digest(task: Task) -> str:
-        folders = task.scorer, task.reference, task.input if task.ingestion_during_scoring else None
+        folders = (
+            task.scorer,
+            task.reference,
+            task.input if task.ingestion_during_scoring else None,
+        )
         files = [files_under(folder).items() for folder in folders]
-        return _hash([[(name, content_hash(path)) for name, path in each] for each in files])
+        return _hash(
+            [[(name, content_hash(path)) for name, path in each] for each in files]
+        )
 
     columns = table.columns or (Column(key="score"),)
     primary = next(column for column in columns if table.primary in (None, column.key))

@@ -46,14 +46,22 @@ def phase_for(
     is_open: Callable[[Phase], bool] = lambda _: True,
 ) -> Phase | None:
     """The phase that was named; else the one in the file's name; else the only open one."""
-    names = [named] if named else layout.split_name(Path(filename).stem, competition.spellings)[0]
+    names = (
+        [named]
+        if named
+        else layout.split_name(Path(filename).stem, competition.spellings)[0]
+    )
     found = [competition.phase(name) for name in names]
-    found = found or [one for one in competition.phases if len(competition.phases) == 1 or is_open(one)]
+    found = found or [
+        one for one in competition.phases if len(competition.phases) == 1 or is_open(one)
+    ]
     return found[0] if len(found) == 1 else None
 
 
 def in_doubt(competition: Competition, filename: str) -> UsageError:
-    return UsageError(f"Which phase is {filename} for? Give --phase: {some(competition.spellings)}.")
+    return UsageError(
+        f"Which phase is {filename} for? Give --phase: {some(competition.spellings)}."
+    )
 
 
 def accept(judge: Judge, upload: Upload) -> tuple[int, bool]:
@@ -66,7 +74,9 @@ def accept(judge: Judge, upload: Upload) -> tuple[int, bool]:
     most = phase.caps.upload_limit * archive.MB
     with upload.open() as source, store.files.draft(source, most) as (draft, digest):
         filename = people.tidy(upload.filename)[:255]
-        new = Submission(0, phase.id, upload.team, upload.student, filename, digest, received)
+        new = Submission(
+            0, phase.id, upload.team, upload.student, filename, digest, received
+        )
         new = _inspected(judge, phase, new, draft)
         # The slow sync comes before the transaction where it can, so that uploads need not wait.
         kept = _is_kept(_decide(PhaseRecord(judge, phase), upload, new))
@@ -81,7 +91,9 @@ def accept(judge: Judge, upload: Upload) -> tuple[int, bool]:
 
 
 def enqueue(store: Store, id: int) -> None:
-    submissions.update(store, id, verdict="queued", cost="attempt", message="", public_message="")
+    submissions.update(
+        store, id, verdict="queued", cost="attempt", message="", public_message=""
+    )
     queue.add(store, id)
 
 
@@ -90,14 +102,20 @@ def _is_kept(submission: Submission) -> bool:
     return submission.verdict != "rejected" or bool(submission.report or submission.run)
 
 
-def _inspected(judge: Judge, phase: Phase, new: Submission, draft: IO[bytes]) -> Submission:
+def _inspected(
+    judge: Judge, phase: Phase, new: Submission, draft: IO[bytes]
+) -> Submission:
     report = phase.policy.report
     try:
         zipped = archive.listed(draft, phase.caps)
         new = structs.replace(new, report=zipped.report(report) if report else None)
         notices = zipped.notices(phase.match(zipped)[1], report)
         has_tables = any(name.lower().endswith(TABLE_FILES) for name in zipped.members)
-        flags = judge.key(phase)[1].leaks(zipped) if has_tables and not phase.takes_uploads else []
+        flags = (
+            judge.key(phase)[1].leaks(zipped)
+            if has_tables and not phase.takes_uploads
+            else []
+        )
     except Rejected as error:
         return _rejected(new, str(error))
     return structs.replace(new, notices="\n".join(notices), flags="\n".join(flags))
@@ -115,11 +133,15 @@ def _decide(record: PhaseRecord, upload: Upload, new: Submission) -> Submission:
         if not (is_unpaid_failure and record.may_do_better(earlier)):
             return earlier
     # Work that runs again keeps the time at which it first came.
-    is_undated = upload.undated and not earlier and record.days_late(new.team, new.received)
+    is_undated = (
+        upload.undated and not earlier and record.days_late(new.team, new.received)
+    )
     if new.verdict == "rejected" or is_undated:
         refusal: str | None = new.message or _UNDATED
     else:
-        refusal = record.refusal(new.team, (earlier or new).received, but=(earlier or new).id)
+        refusal = record.refusal(
+            new.team, (earlier or new).received, but=(earlier or new).id
+        )
     if not refusal:
         return structs.replace(earlier or new, verdict="queued", run=None)
     # A report may come alone, or after the last attempt. It counts if it came in time.
@@ -127,17 +149,25 @@ def _decide(record: PhaseRecord, upload: Upload, new: Submission) -> Submission:
         new = structs.replace(new, notices=f"{new.report} is kept as the report.")
     else:
         new = structs.replace(new, notices="", report=None)
-    alike = [one.id for one in same if one.message == refusal and (one.report or not new.report)]
+    alike = [
+        one.id
+        for one in same
+        if one.message == refusal and (one.report or not new.report)
+    ]
     return structs.replace(_rejected(new, refusal), id=min(alike, default=0))
 
 
 def _takes_report(record: PhaseRecord, new: Submission) -> bool:
-    refused = submissions.find(record.store, phase=new.phase, team=new.team, verdict="rejected")
+    refused = submissions.find(
+        record.store, phase=new.phase, team=new.team, verdict="rejected"
+    )
     lone = sum(bool(one.report) for one in refused)
     return lone < MOST_LONE_REPORTS and not record.closed(new.team, new.received)
 
 
-def _record(record: PhaseRecord, upload: Upload, decided: Submission, received: float) -> tuple[int, bool]:
+def _record(
+    record: PhaseRecord, upload: Upload, decided: Submission, received: float
+) -> tuple[int, bool]:
     store = record.store
     people.enrol(store, decided.team, upload.nickname)
     arrivals = submissions.arrivals(store, decided.phase, decided.team)
@@ -163,4 +193,6 @@ def _record(record: PhaseRecord, upload: Upload, decided: Submission, received: 
 
 
 def _rejected(new: Submission, cause: str) -> Submission:
-    return structs.replace(new, verdict="rejected", cost="nothing", message=cause, public_message=cause)
+    return structs.replace(
+        new, verdict="rejected", cost="nothing", message=cause, public_message=cause
+    )

@@ -25,7 +25,11 @@ def on_same_answers(competition: Competition, phase: Phase, cache: Cache) -> lis
             return True
         return one.answers_fingerprint(cache) == other.answers_fingerprint(cache) != ""
 
-    return [one for one in competition.phases if one.id == phase.id or is_same(phase.dataset, one.dataset)]
+    return [
+        one
+        for one in competition.phases
+        if one.id == phase.id or is_same(phase.dataset, one.dataset)
+    ]
 
 
 def check(competition: Competition, phase: Phase, cache: Cache) -> None:
@@ -79,7 +83,9 @@ def mask(store: Store, phase: Phase, key: "Key") -> Any:
         places = places[order[names.searchsorted(rows, sorter=order)]]
     private = places < phase.policy.private_fraction
     if private.all() or not private.any():
-        raise UsageError(f"private_fraction leaves no public or no private rows of {len(key)}.")
+        raise UsageError(
+            f"private_fraction leaves no public or no private rows of {len(key)}."
+        )
     return private
 
 

@@ -24,19 +24,27 @@ class PhaseRecord:
         return self.policy.due(self.rulings.extensions.get(team, -math.inf))
 
     def days_late(self, team: str, received: float) -> int:
-        return 0 if received <= self._due else self.policy.days_late(received, self.due(team))
+        return (
+            0
+            if received <= self._due
+            else self.policy.days_late(received, self.due(team))
+        )
 
     def closed(self, team: str, when: float) -> str | None:
         return self.policy.closed(self.phase.name, when, self.due(team))
 
     def attempts_left(self, team: str) -> int | None:
         charges = submissions.charges(self.store, self.phase.id, team)
-        return self.policy.attempts_left(charges, self.rulings.extra_attempts.get(team, 0))
+        return self.policy.attempts_left(
+            charges, self.rulings.extra_attempts.get(team, 0)
+        )
 
     def over_quota(self, team: str, when: float, but: int = 0) -> str | None:
         """`but` is a submission that is to run again, and so is not held against itself."""
         charges = submissions.charges(self.store, self.phase.id, team, but)
-        return self.policy.over_quota(charges, self.rulings.extra_attempts.get(team, 0), when)
+        return self.policy.over_quota(
+            charges, self.rulings.extra_attempts.get(team, 0), when
+        )
 
     def refusal(self, team: str, when: float, but: int = 0) -> str | None:
         """Why the team may not submit at that time, if so."""
@@ -48,7 +56,8 @@ class PhaseRecord:
         return {
             team: id
             for team, id in self.rulings.choices
-            if found[id].team == team and bool(self.days_late(team, found[id].received)) == late
+            if found[id].team == team
+            and bool(self.days_late(team, found[id].received)) == late
         }
 
     @cached_property
@@ -88,4 +97,6 @@ class PhaseRecord:
         """It failed, or lost some of its cases, on other data or settings than today's."""
         if not (one.conditions and one.message):
             return False
-        return bool(self.needs(one)) or conditions.decode(one.conditions) != self.conditions
+        return (
+            bool(self.needs(one)) or conditions.decode(one.conditions) != self.conditions
+        )

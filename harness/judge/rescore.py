@@ -19,15 +19,25 @@ def rescore(judge: Judge, phases: Iterable[Phase]) -> tuple[int, list[int]]:
         record = PhaseRecord(judge, phase)
         judge.check(phase)
         scorer, key = judge.key(phase)
-        needs = [(one, record.needs(one)) for one in submissions.find(store, phase=phase.id)]
-        outdated += [one.id for one, need in needs if need == "rerun" and record.is_graded(one)]
+        needs = [
+            (one, record.needs(one)) for one in submissions.find(store, phase=phase.id)
+        ]
+        outdated += [
+            one.id for one, need in needs if need == "rerun" and record.is_graded(one)
+        ]
         stale = [one for one, need in needs if need == "rescore"]
         outputs = submissions.outputs(store, (one.run for one in stale))
         for one, scored in zip(stale, map(key.score, outputs.values()), strict=True):
             if scored.verdict == "harness_error":
-                raise HarnessError(f"No score was changed. Submission {one.id}: {scored.message}")
+                raise HarnessError(
+                    f"No score was changed. Submission {one.id}: {scored.message}"
+                )
             fresh.append((one.id, one.run or 0, scorer, scored))
     with store.transaction():
-        in_force = dict(store.rows("SELECT id, run FROM submissions"))  # a rerun may have ended meanwhile
-        submissions.settle(store, [result for result in fresh if in_force[result[0]] == result[1]])
+        in_force = dict(
+            store.rows("SELECT id, run FROM submissions")
+        )  # a rerun may have ended meanwhile
+        submissions.settle(
+            store, [result for result in fresh if in_force[result[0]] == result[1]]
+        )
     return len(fresh), outdated

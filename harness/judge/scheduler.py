@@ -41,7 +41,9 @@ class Scheduler:
     def waiting(self) -> list[Task]:
         """In the order in which they should start. A lane that is running goes to the back."""
         with self._changed:
-            lanes = sorted(self._lanes.values(), key=lambda lane: lane[0].lane in self.running)
+            lanes = sorted(
+                self._lanes.values(), key=lambda lane: lane[0].lane in self.running
+            )
             return [task for turn in zip_longest(*lanes) for task in turn if task]
 
     def tasks(self) -> tuple[list[Task], list[Task]]:
@@ -52,7 +54,14 @@ class Scheduler:
     def dispatch(self) -> None:
         with self._changed:
             while len(self.running) < self.capacity and not self._stopping:
-                lane = next((lane for key, lane in self._lanes.items() if key not in self.running), None)
+                lane = next(
+                    (
+                        lane
+                        for key, lane in self._lanes.items()
+                        if key not in self.running
+                    ),
+                    None,
+                )
                 if not lane:
                     return
                 task = lane.popleft()
@@ -81,22 +90,31 @@ class Scheduler:
             result = error
         with self._changed:
             del self.running[task.lane]
-            if task.lane in self._lanes:  # to the back, however long its other work has waited
+            if (
+                task.lane in self._lanes
+            ):  # to the back, however long its other work has waited
                 self._lanes[task.lane] = self._lanes.pop(task.lane)
             self.dispatch()
             self._changed.notify_all()
         self._on_end(task, result)
 
 
-def run_all(works: Sequence[Callable[[], Done]], jobs: int) -> Generator[tuple[int, Done], None, None]:
+def run_all(
+    works: Sequence[Callable[[], Done]], jobs: int
+) -> Generator[tuple[int, Done], None, None]:
     """Yield each one's place and result as it ends. If the caller is interrupted, all are killed."""
     ended: SimpleQueue[tuple[Task, object]] = SimpleQueue()
-    scheduler, left = Scheduler(lambda task, result: ended.put((task, result)), jobs), len(works)
+    scheduler, left = (
+        Scheduler(lambda task, result: ended.put((task, result)), jobs),
+        len(works),
+    )
     try:
         for at, work in enumerate(works):
             scheduler.add(Task(at, at, work))
         while left:
-            with suppress(Empty):  # an endless wait would miss a Ctrl-C that another thread received
+            with suppress(
+                Empty
+            ):  # an endless wait would miss a Ctrl-C that another thread received
                 task, result = ended.get(timeout=0.1)
                 if isinstance(result, BaseException):
                     raise result

@@ -56,7 +56,10 @@ class QueueService:
             self.places = [
                 *elsewhere,
                 *(Place(task.id, str(task.lane), 0) for task in running),
-                *(Place(task.id, str(task.lane), at) for at, task in enumerate(waiting, 1)),
+                *(
+                    Place(task.id, str(task.lane), at)
+                    for at, task in enumerate(waiting, 1)
+                ),
             ]
 
     def add_trial(self, team: str, phase: Phase, upload: IO[bytes]) -> bool:
@@ -67,7 +70,9 @@ class QueueService:
                 if team in self.trials and not self.trials[team][1]:
                     return False
                 self.trials[team] = phase, None
-                attempt = functools.partial(self._try, team, phase, path, cleanup.pop_all())
+                attempt = functools.partial(
+                    self._try, team, phase, path, cleanup.pop_all()
+                )
                 self.scheduler.add(Task(team, TRIAL, attempt))
                 self.refresh()
         return True
@@ -94,7 +99,11 @@ class QueueService:
                 self.refresh()
             except Exception as error:
                 self.scheduler.capacity = 0
-                log.error("No run can start: %s", error, exc_info=not isinstance(error, UsageError))
+                log.error(
+                    "No run can start: %s",
+                    error,
+                    exc_info=not isinstance(error, UsageError),
+                )
                 self.stopping.wait(5)
             self.stopping.wait(0.5)
 
@@ -111,20 +120,28 @@ class QueueService:
         except Cancelled:
             raise
         except Exception:
-            log.exception("Submission %d could not be recorded, and stays in the queue.", id)
+            log.exception(
+                "Submission %d could not be recorded, and stays in the queue.", id
+            )
             self.stopping.wait(5)
 
     def _try(self, team: str, phase: Phase, path: Path, cleanup: ExitStack) -> None:
         judge = self._judge()
         try:
             with cleanup:
-                done = trial.attempt(judge.executor, judge.setup, phase, path, for_participant=True)
+                done = trial.attempt(
+                    judge.executor, judge.setup, phase, path, for_participant=True
+                )
         except Cancelled:
             raise
         except Exception as error:
             cause = str(error) if isinstance(error, UsageError) else repr(error)
-            done = trial.Trial(Outcome("harness_error"), Scored("harness_error", cause), [])
-        if done.scored.verdict == "harness_error":  # the cause may name the organiser's files
+            done = trial.Trial(
+                Outcome("harness_error"), Scored("harness_error", cause), []
+            )
+        if (
+            done.scored.verdict == "harness_error"
+        ):  # the cause may name the organiser's files
             log.error("A trial in %s failed: %s", phase.name, done.scored.message)
             apology = f"{phase.name} could not be tried, through no fault of yours. Ask the organiser."
             done = done._replace(scored=structs.replace(done.scored, message=apology))

@@ -27,16 +27,22 @@ def is_offered(phase: Phase) -> bool:
     return phase.scorer.allows_trial and phase.runs_code
 
 
-def attempt(executor: Executor, setup: Setup, phase: Phase, path: Path, *, for_participant: bool) -> Trial:
+def attempt(
+    executor: Executor, setup: Setup, phase: Phase, path: Path, *, for_participant: bool
+) -> Trial:
     """A scorer that allows no trial runs on the hidden data, so that is for the organiser alone."""
     if phase.scorer.allows_trial and not phase.runs_code:
-        raise UsageError(f"{phase.name} runs no code on training rows, so there is nothing to try.")
+        raise UsageError(
+            f"{phase.name} runs no code on training rows, so there is nothing to try."
+        )
     if not phase.scorer.allows_trial:
         assert not for_participant
         return run_and_score(executor, setup, phase, path)
     with sandbox.scratch() as folder:
         dataset = phase.dataset.trial(folder, for_participant=for_participant)
-        trial = run_and_score(executor, setup, structs.replace(phase, dataset=dataset), path)
+        trial = run_and_score(
+            executor, setup, structs.replace(phase, dataset=dataset), path
+        )
     extras = phase.dataset.private_extras() if for_participant else []
     if extras and trial.scored.verdict != "scored":
         trial.notices.append(

@@ -20,7 +20,11 @@ from harness.scorers import Scored
 from harness.store import Store, queue, submissions
 
 _EXPLAINED = (OSError, sqlite3.Error, HarnessError, UsageError)
-_COSTS: dict[str, Cost] = {"scored": "attempt", "rejected": "nothing", "harness_error": "nothing"}
+_COSTS: dict[str, Cost] = {
+    "scored": "attempt",
+    "rejected": "nothing",
+    "harness_error": "nothing",
+}
 
 
 def finish(judge: Judge, id: int) -> str | None:
@@ -35,7 +39,9 @@ def finish(judge: Judge, id: int) -> str | None:
                 return _judge(judge, id)
             except sandbox.Cancelled:
                 raise
-            except Exception as error:  # whatever it was, this one gets a verdict and the others go on
+            except (
+                Exception
+            ) as error:  # whatever it was, this one gets a verdict and the others go on
                 fault = our_fault(error if isinstance(error, _EXPLAINED) else repr(error))
                 return _record(judge.store, id, fault, None, unscored(fault))
         time.sleep(0.05)
@@ -62,7 +68,9 @@ def run(
 
 
 def unscored(outcome: Outcome) -> Scored:
-    return Scored(outcome.verdict or "harness_error", outcome.message, outcome.public_message)
+    return Scored(
+        outcome.verdict or "harness_error", outcome.message, outcome.public_message
+    )
 
 
 def _judge(judge: Judge, id: int) -> str | None:
@@ -75,12 +83,18 @@ def _judge(judge: Judge, id: int) -> str | None:
     output_bytes, path = judge.check(phase), store.files.intact_zip(submission.zip)
     load_answers = _in_background(lambda: judge.key(phase))
     with sandbox.scratch() as folder:
-        outcome = run(judge.executor, judge.setup, phase, path, output_bytes, folder, load_answers)
+        outcome = run(
+            judge.executor, judge.setup, phase, path, output_bytes, folder, load_answers
+        )
         if outcome.verdict:
             ran = outcome.verdict != "harness_error"
-            return _record(store, id, outcome, None, unscored(outcome), **(made_from if ran else {}))
+            return _record(
+                store, id, outcome, None, unscored(outcome), **(made_from if ran else {})
+            )
         scorer, key = judge.key(phase)
-        return _record(store, id, outcome, scorer, key.score(outcome.outputs), **made_from)
+        return _record(
+            store, id, outcome, scorer, key.score(outcome.outputs), **made_from
+        )
 
 
 def _in_background(load: Callable[[], object]) -> Callable[[], None]:
@@ -94,7 +108,12 @@ def _in_background(load: Callable[[], object]) -> Callable[[], None]:
 
 
 def _record(
-    store: Store, id: int, outcome: Outcome, scorer: str | None, scored: Scored, **made_from: str
+    store: Store,
+    id: int,
+    outcome: Outcome,
+    scorer: str | None,
+    scored: Scored,
+    **made_from: str,
 ) -> str | None:
     kept = submissions.keep_run(store, outcome)
     with store.transaction():

@@ -47,8 +47,12 @@ def in_work(*argv: str) -> tuple[Process, ...]:
     return (Process(argv, WORK, mounts=mounts, control=DRIVER in argv),)
 
 
-def driven(runner: Runner, file: str, function: str, *arguments: str) -> tuple[Process, ...]:
-    return in_work(PYTHON, "-c", DRIVER, file, function, " ".join(runner.forbidden), *arguments)
+def driven(
+    runner: Runner, file: str, function: str, *arguments: str
+) -> tuple[Process, ...]:
+    return in_work(
+        PYTHON, "-c", DRIVER, file, function, " ".join(runner.forbidden), *arguments
+    )
 
 
 def paths(runner: Runner, dataset: Dataset) -> list[str]:

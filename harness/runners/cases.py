@@ -18,7 +18,9 @@ class CasesRunner(Runner, frozen=True):
 
     def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
         stages = self._stages(dataset, limits)
-        return Job(zip=zip, stages=stages, output=f"work/{self.output}", forbidden=self.forbidden)
+        return Job(
+            zip=zip, stages=stages, output=f"work/{self.output}", forbidden=self.forbidden
+        )
 
     def check(self, dataset: Dataset, limits: Limits) -> None:
         self._stages(dataset, limits)
@@ -32,11 +34,18 @@ class CasesRunner(Runner, frozen=True):
         spare = limits.seconds - sum(case.time_limit or 0 for case in cases)
         sharing = sum(case.time_limit is None for case in cases)
         if spare < 0 or (sharing and not spare):
-            raise UsageError("The cases' time limits add up to more than the phase's time_limit.")
+            raise UsageError(
+                "The cases' time limits add up to more than the phase's time_limit."
+            )
         stages = []
         for case in cases:
-            signature = f"{case.function} with {len(case.arguments)} parameters in {case.file}"
-            files = File(arrays(dataset, case), "work"), File(bytes(case.args), f"work/{ARGUMENTS}")
+            signature = (
+                f"{case.function} with {len(case.arguments)} parameters in {case.file}"
+            )
+            files = (
+                File(arrays(dataset, case), "work"),
+                File(bytes(case.args), f"work/{ARGUMENTS}"),
+            )
             own = structs.replace(limits, seconds=case.time_limit or spare / sharing)
             processes = driven(self, case.file, case.function, "case")
             call = Call(signature, case.name)

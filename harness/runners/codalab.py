@@ -18,7 +18,9 @@ from harness.layout import SETTINGS
 from harness.runners import Runner
 from harness.sandbox import Limits
 
-_LONGEST_COMMAND = 4096  # with its variables filled in, it must still be one that the kernel starts
+_LONGEST_COMMAND = (
+    4096  # with its variables filled in, it must still be one that the kernel starts
+)
 Lines = list[list[str]]
 Step = tuple[Stage, list[str]]  # and the folders that the zip is unpacked to for it
 
@@ -42,7 +44,9 @@ class CodalabRunner(Runner, frozen=True, kw_only=True):
         stages, folders = [], []
         for at, task in enumerate(self.tasks):
             stage, unpacked = self._step(task, str(at), own, limits)
-            keep = stage.keep and structs.replace(stage.keep, notes=f"code: {str(is_code).lower()}\n")
+            keep = stage.keep and structs.replace(
+                stage.keep, notes=f"code: {str(is_code).lower()}\n"
+            )
             stages.append(structs.replace(stage, keep=keep))
             folders += unpacked
         return Job(
@@ -56,7 +60,9 @@ class CodalabRunner(Runner, frozen=True, kw_only=True):
     def check(self, dataset: Dataset, limits: Limits) -> None:
         for task in self.tasks:
             if task.meets_labels and not self.allow_label_access:
-                settings = dataset.folder.with_name(SETTINGS)  # tasks cannot move the data folder
+                settings = dataset.folder.with_name(
+                    SETTINGS
+                )  # tasks cannot move the data folder
                 raise UsageError(label_refusal(self.phase, task, settings))
 
     def call(self, dataset: Dataset) -> str:
@@ -90,7 +96,9 @@ def _where_to_allow(phase: str, settings: Path) -> str:
         for table in re.finditer(r"(?ms)^[ \t]*\[\[phase\]\].*?(?=^[ \t]*\[|\Z)", text):
             if tomllib.loads(table[0])["phase"][0].get("name") == phase:
                 key = re.search(r"(?m)^[ \t]*allow_label_access\b", table[0])
-                line = text.count("\n", 0, table.start() + (key.start() if key else 0)) + 1
+                line = (
+                    text.count("\n", 0, table.start() + (key.start() if key else 0)) + 1
+                )
                 where = f"line {line} of {SETTINGS}"
                 return f"change {where} to" if key else f"add this below {where}"
     return f"set this for the phase in {SETTINGS}"
@@ -98,8 +106,14 @@ def _where_to_allow(phase: str, settings: Path) -> str:
 
 def _root(zipped: Archive) -> str:
     """CodaLab unwraps a folder that holds a metadata file."""
-    wrapped = [name for name in zipped.members if basename(name) == "metadata" and name.count("/") == 1]
-    return dirname(wrapped[0]) + "/" if wrapped and "metadata" not in zipped.members else ""
+    wrapped = [
+        name
+        for name in zipped.members
+        if basename(name) == "metadata" and name.count("/") == 1
+    ]
+    return (
+        dirname(wrapped[0]) + "/" if wrapped and "metadata" not in zipped.members else ""
+    )
 
 
 def _own_commands(platform: Platform, zipped: Archive, root: str) -> Lines | None:
@@ -108,11 +122,18 @@ def _own_commands(platform: Platform, zipped: Archive, root: str) -> Lines | Non
         if name in zipped.members:
             try:
                 lines = programs.commands(next(zipped.chunks(name), b""), platform)
-                if sum(len(word) + 1 for line in lines for word in line) > _LONGEST_COMMAND:
-                    raise ValueError(f"its command is longer than {_LONGEST_COMMAND:,} characters")
+                if (
+                    sum(len(word) + 1 for line in lines for word in line)
+                    > _LONGEST_COMMAND
+                ):
+                    raise ValueError(
+                        f"its command is longer than {_LONGEST_COMMAND:,} characters"
+                    )
                 return lines
             except ValueError as error:
-                raise Rejected(f"{name} is not valid: {error}. Fix it, or leave it empty.") from None
+                raise Rejected(
+                    f"{name} is not valid: {error}. Fix it, or leave it empty."
+                ) from None
     return None
 
 
@@ -121,15 +142,27 @@ def _on_codalab(task: Task, stage: Stage, run: str, own: Lines) -> Step:
     if own:
         processes["exitCode"] = programs.on_codalab(own, run, program="program")
     if task.ingestion:
-        lines, home = programs.own_commands(task.ingestion, "codalab"), "ingestion_program"
-        folders = {"program": home, home: home, "submission_program": "program", "hidden": "hidden"}
+        lines, home = (
+            programs.own_commands(task.ingestion, "codalab"),
+            "ingestion_program",
+        )
+        folders = {
+            "program": home,
+            home: home,
+            "submission_program": "program",
+            "hidden": "hidden",
+        }
         processes["ingestionExitCode"] = programs.on_codalab(lines, run, **folders)
         files += programs.copies(task.ingestion, f"{run}/{home}")
-        files += programs.copies(task.reference if task.ingestion_reads_labels else None, f"{run}/hidden")
+        files += programs.copies(
+            task.reference if task.ingestion_reads_labels else None, f"{run}/hidden"
+        )
     # Results often come with a metadata file that only describes them.
     unpacked = [f"{run}/program" if processes else f"{run}/output"]
     keep = Keep(f"{run}/output", run, tuple(processes))
-    return structs.replace(stage, processes=(*processes.values(),), files=tuple(files), keep=keep), unpacked
+    return structs.replace(
+        stage, processes=(*processes.values(),), files=tuple(files), keep=keep
+    ), unpacked
 
 
 def _on_codabench(task: Task, stage: Stage, run: str, own: Lines | None) -> Step:
@@ -137,7 +170,9 @@ def _on_codabench(task: Task, stage: Stage, run: str, own: Lines | None) -> Step
     folders = {"output": "output"} | ({"input_data": "input_data"} if task.input else {})
     if own:
         seen = folders | {"program": "submission"}
-        processes["exitCode"] = programs.on_codabench(own, run, seen, predictions="output")
+        processes["exitCode"] = programs.on_codabench(
+            own, run, seen, predictions="output"
+        )
     if task.ingestion:
         seen = folders | {"program": "ingestion", "ingested_program": "submission"}
         lines = programs.own_commands(task.ingestion, "codabench")
@@ -152,20 +187,36 @@ def _on_codabench(task: Task, stage: Stage, run: str, own: Lines | None) -> Step
     # Result submissions rely on it that a crash of ingestion is ignored.
     keep = Keep(f"{run}/output", run, tuple(processes))
     ran = (*processes.values(),)
-    return structs.replace(stage, processes=ran, failure=None, files=tuple(files), keep=keep), unpacked
+    return structs.replace(
+        stage, processes=ran, failure=None, files=tuple(files), keep=keep
+    ), unpacked
 
 
 def _beside_scorer(task: Task, stage: Stage, run: str) -> Step:
     """Unlike on Codabench, ingestion has an output folder of its own, so it cannot write the scores."""
     assert task.ingestion
     scorer, files = programs.scoring(task, "codabench", run)
-    seen = {"program": "ingestion", "output": "ingestion_output", "ingested_program": "input/res"}
-    given = ["shared", "input_data", "input" if task.ingestion_reads_labels else "input/res"]
+    seen = {
+        "program": "ingestion",
+        "output": "ingestion_output",
+        "ingested_program": "input/res",
+    }
+    given = [
+        "shared",
+        "input_data",
+        "input" if task.ingestion_reads_labels else "input/res",
+    ]
     lines = programs.own_commands(task.ingestion, "codabench")
-    ingestion = programs.on_codabench(lines, run, seen | {name: name for name in given}, input="input_data")
+    ingestion = programs.on_codabench(
+        lines, run, seen | {name: name for name in given}, input="input_data"
+    )
     files += programs.copies(task.ingestion, f"{run}/ingestion")
     files += programs.copies(task.input, f"{run}/input_data")
-    files.append(File(b"exitCode: null\nelapsedTime: null\n", f"{run}/input/res/metadata"))
+    files.append(
+        File(b"exitCode: null\nelapsedTime: null\n", f"{run}/input/res/metadata")
+    )
     keep = Keep(f"{run}/output", run, ("exitCode", "ingestionExitCode"))
-    both = structs.replace(stage, processes=(scorer, ingestion), failure=None, files=tuple(files), keep=keep)
+    both = structs.replace(
+        stage, processes=(scorer, ingestion), failure=None, files=tuple(files), keep=keep
+    )
     return both, [f"{run}/input/res"]

@@ -19,7 +19,9 @@ class CommandRunner(Runner, frozen=True, kw_only=True):
 
     def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
         building = in_work(*self.build)
-        build = Stage("build", building, self.build_limits, "build_error", setting_prefix="build_")
+        build = Stage(
+            "build", building, self.build_limits, "build_error", setting_prefix="build_"
+        )
         running = in_work(*self.command, *paths(self, dataset))
         run = Stage("run", running, limits, files=inputs(dataset))
         stages = (build, run) if self.build else (run,)

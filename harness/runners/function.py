@@ -12,13 +12,20 @@ class FunctionRunner(Runner, frozen=True):
         return ("run.py",)
 
     def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
-        names = [name.partition(".")[0].replace("-", "_") + "_file" for name in dataset.inputs]
+        names = [
+            name.partition(".")[0].replace("-", "_") + "_file" for name in dataset.inputs
+        ]
         if names[-1:] == ["Xtest_file"]:
             names[-1] = "test_data_file"
         call = Call(f"run({', '.join([*names, 'pred_file'])}) in run.py")
         processes = driven(self, "run.py", "run", "paths", *paths(self, dataset))
         stage = Stage("run", processes, limits, call=call, files=inputs(dataset))
-        return Job(zip=zip, stages=(stage,), output=f"work/{self.output}", forbidden=self.forbidden)
+        return Job(
+            zip=zip,
+            stages=(stage,),
+            output=f"work/{self.output}",
+            forbidden=self.forbidden,
+        )
 
     def call(self, dataset: Dataset) -> str:
         return f"run {dataset.inputs}"

@@ -21,7 +21,9 @@ class PredictionsRunner(Runner, frozen=True):
         """The member with the expected name; else the only one of its type; else the only one."""
         members = list(listing.members)
         named = [name for name in members if basename(name) == self.output]
-        typed = [name for name in members if name.lower().endswith(Path(self.output).suffix)]
+        typed = [
+            name for name in members if name.lower().endswith(Path(self.output).suffix)
+        ]
         found = named or typed or members
         if len(found) > 1:
             question = f"Which of {some(found)} holds the predictions?"

@@ -27,8 +27,15 @@ def _int(word: int) -> int:
 
 
 class Broker:
-    def __init__(self, listener: int, group: int, writable: Sequence[str], shm: str) -> None:
-        self.listener, self.group, self.writable, self.shm = listener, group, writable, shm
+    def __init__(
+        self, listener: int, group: int, writable: Sequence[str], shm: str
+    ) -> None:
+        self.listener, self.group, self.writable, self.shm = (
+            listener,
+            group,
+            writable,
+            shm,
+        )
 
     def answer(self) -> bool:
         poller = select.poll()
@@ -54,11 +61,15 @@ class Broker:
         """The call's result, or None to let it go on."""
         if name in seccomp.SIGNALS.split():
             target = _int(arguments[0])
-            if target in (0, -self.group) or (target > 0 and os.getpgid(target) == self.group):
+            if target in (0, -self.group) or (
+                target > 0 and os.getpgid(target) == self.group
+            ):
                 return None
             raise OSError(errno.ESRCH, "")
         if name == "fchmod":
-            return self._change(name, f"/proc/{self.pid}/fd/{_int(arguments[0])}", arguments[1])
+            return self._change(
+                name, f"/proc/{self.pid}/fd/{_int(arguments[0])}", arguments[1]
+            )
         if name in ("rename", "link"):
             arguments = [AT_FDCWD, arguments[0], AT_FDCWD, arguments[1], 0]
         if name.startswith(("rename", "link")):
@@ -143,7 +154,9 @@ class Broker:
             os.unlink(path)
             return 0
         flags = arguments[1]
-        fd = os.open(path, os.O_RDWR | flags & (os.O_CREAT | os.O_EXCL | os.O_TRUNC), 0o600)
+        fd = os.open(
+            path, os.O_RDWR | flags & (os.O_CREAT | os.O_EXCL | os.O_TRUNC), 0o600
+        )
         try:
             request = struct.pack("QIIII", self.id, 0, fd, 0, flags & os.O_CLOEXEC)
             return int(fcntl.ioctl(self.listener, ADD_FD, bytearray(request)))

@@ -44,7 +44,9 @@ def _conditions() -> bytes:
         with suppress(OSError), open(path, "rb") as file:
             facts.append(file.read())
     with open("/proc/self/status", "rb") as file:
-        facts += [line for line in file if line.startswith((b"Seccomp", b"NoNewPrivs", b"Cap"))]
+        facts += [
+            line for line in file if line.startswith((b"Seccomp", b"NoNewPrivs", b"Cap"))
+        ]
     return repr(facts).encode()
 
 
@@ -82,7 +84,10 @@ def _mounts(grants: Sequence[view.Grant]) -> list[str]:
     for grant in binds.values():
         for hole in grant.holes:
             target = os.path.join(grant.target, os.path.relpath(hole, grant.source))
-            if max((to for to in binds if view.within(target, to)), key=len) != grant.target:
+            if (
+                max((to for to in binds if view.within(target, to)), key=len)
+                != grant.target
+            ):
                 continue  # A nearer mount decides what is there.
             if os.path.isdir(hole):
                 steps[target] = ["--tmpfs", target]
@@ -114,7 +119,9 @@ class Bubblewrap(Sandbox):
                 return _program()
         with folders.scratch() as folder, Child(0) as child:
             try:
-                in_thread(lambda: self.start(child, Process(("true",), "/"), [], str(folder)))
+                in_thread(
+                    lambda: self.start(child, Process(("true",), "/"), [], str(folder))
+                )
                 child.await_ready()
             except (SandboxError, OSError) as error:
                 raise Unavailable(
@@ -126,7 +133,9 @@ class Bubblewrap(Sandbox):
             file.write(conditions)
         return _program()
 
-    def start(self, child: Child, process: Process, hidden: Sequence[str], private: str) -> None:
+    def start(
+        self, child: Child, process: Process, hidden: Sequence[str], private: str
+    ) -> None:
         kernel.adopt_orphans()
         home = f"{private}/home"
         os.mkdir(home)

@@ -96,7 +96,9 @@ def _delegate(own: str) -> None:
 
 
 def _own() -> Cgroup:
-    paths = dict(line.split(":", 2)[1:] for line in read("/proc/self/cgroup").splitlines())
+    paths = dict(
+        line.split(":", 2)[1:] for line in read("/proc/self/cgroup").splitlines()
+    )
     if "memory" in paths:
         return Cgroup(f"{MOUNT}/memory{paths['memory']}", f"{MOUNT}/pids{paths['pids']}")
     return Cgroup(MOUNT + paths[""], MOUNT + paths[""])
@@ -135,5 +137,7 @@ def fresh() -> Iterator[Cgroup | None]:
         return
     with ExitStack() as stack:
         paths = {own.memory, own.pids}
-        made = {path: stack.enter_context(folders.owned(path, os.rmdir)) for path in paths}
+        made = {
+            path: stack.enter_context(folders.owned(path, os.rmdir)) for path in paths
+        }
         yield Cgroup(made[own.memory], made[own.pids])

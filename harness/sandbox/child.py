@@ -142,7 +142,9 @@ class Child:
         stdin, self.gate = (end.detach() for end in _socket.socketpair())
         self.output, stdout = os.pipe()
         self.fds += [self.gate, self.output]
-        options |= {"process_group": self.group} if self.group else {"start_new_session": True}
+        options |= (
+            {"process_group": self.group} if self.group else {"start_new_session": True}
+        )
         try:
             command = [*wrapper, "/bin/sh", "-c", self.script, "sh", *argv]
             process = subprocess.Popen(
@@ -169,7 +171,9 @@ class Child:
             said += data
         os.set_blocking(self.output, False)
         self.readers[self.output] = self._read
-        with suppress(AttributeError, OSError):  # Without one, the caller looks more often.
+        with suppress(
+            AttributeError, OSError
+        ):  # Without one, the caller looks more often.
             self.readers[self.keep(os.pidfd_open(self.pid))] = lambda: False
             self.has_pidfd = True
 

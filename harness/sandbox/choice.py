@@ -14,7 +14,9 @@ AUTO = ("bubblewrap", "landlock")  # The stronger first.
 
 def _load(name: str) -> Sandbox:
     """Imported only when needed: that takes time, and some need Linux."""
-    backend: type[Sandbox] = getattr(import_module(f"harness.sandbox.{name}"), CLASSES[name])
+    backend: type[Sandbox] = getattr(
+        import_module(f"harness.sandbox.{name}"), CLASSES[name]
+    )
     return backend()
 
 

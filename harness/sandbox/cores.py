@@ -73,7 +73,9 @@ def reserved(count: int, check: Callable[[], None]) -> Iterator[list[int]]:
                 check()
                 _freed.clear()
                 for core in cores:
-                    lock = folders.try_lock(_lock_path(core)) if len(held) < count else None
+                    lock = (
+                        folders.try_lock(_lock_path(core)) if len(held) < count else None
+                    )
                     if lock is not None:
                         held[core] = lock
                 if len(held) < count:

@@ -19,7 +19,9 @@ def _size(found: os.stat_result) -> int:
     return max(found.st_size, found.st_blocks * 512, BLOCK)
 
 
-def _entries(folder: str, mode: int, tops: Sequence[str], anchors: list[int]) -> list[str]:
+def _entries(
+    folder: str, mode: int, tops: Sequence[str], anchors: list[int]
+) -> list[str]:
     """List a folder, though it is closed to us or deeper than a path can reach."""
     if mode & 0o500 != 0o500:
         with view.pinned(folder, tops) as name:
@@ -128,4 +130,6 @@ class Disk:
             if space >= MB and files:
                 return limit
             time.sleep(0.01)
-        raise SandboxError(f"The disk that holds {self.root} is full. Free some, or set TMPDIR.")
+        raise SandboxError(
+            f"The disk that holds {self.root} is full. Free some, or set TMPDIR."
+        )

@@ -23,7 +23,11 @@ def root() -> str:
     with suppress(FileExistsError):
         os.mkdir(path, 0o700)
     found = os.lstat(path)
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o077:
+    if (
+        not stat.S_ISDIR(found.st_mode)
+        or found.st_uid != os.geteuid()
+        or found.st_mode & 0o077
+    ):
         raise SandboxError(
             f"{path} is not a private folder of yours. Remove it, or set TMPDIR elsewhere.",
         )
@@ -104,6 +108,8 @@ def scratch() -> Iterator[Path]:
         try:
             path = stack.enter_context(owned(root(), remove_tree))
         except OSError as error:
-            raise SandboxError(f"Cannot make a folder for the run: {error}. Check TMPDIR.") from error
+            raise SandboxError(
+                f"Cannot make a folder for the run: {error}. Check TMPDIR."
+            ) from error
         stack.callback(added.pop, path, None)
         yield Path(path)

@@ -20,7 +20,9 @@ class Sandbox(ABC):
         """A detail to show if it works here. Otherwise raises Unavailable."""
 
     @abstractmethod
-    def start(self, child: Child, process: Process, hidden: Sequence[str], private: str) -> None:
+    def start(
+        self, child: Child, process: Process, hidden: Sequence[str], private: str
+    ) -> None:
         """Spawn `child`. Call this in a throw-away thread, which it may confine.
 
         `private` is an empty folder for the process's home and the like.

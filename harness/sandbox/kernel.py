@@ -17,11 +17,15 @@ PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
 def libseccomp() -> ctypes.CDLL:
     """It knows the number of each system call on this machine."""
     if os.uname().machine not in MACHINES:
-        raise Unavailable(f"The sandboxes need one of these processors: {', '.join(MACHINES)}.")
+        raise Unavailable(
+            f"The sandboxes need one of these processors: {', '.join(MACHINES)}."
+        )
     try:
         return ctypes.CDLL("libseccomp.so.2")
     except OSError:
-        raise Unavailable("libseccomp is missing. Install it (`sudo apt install libseccomp2`).") from None
+        raise Unavailable(
+            "libseccomp is missing. Install it (`sudo apt install libseccomp2`)."
+        ) from None
 
 
 @cache

@@ -83,7 +83,9 @@ class Landlock(Sandbox):
             ) from error
         return f"version {abi()}"
 
-    def start(self, child: Child, process: Process, hidden: Sequence[str], private: str) -> None:
+    def start(
+        self, child: Child, process: Process, hidden: Sequence[str], private: str
+    ) -> None:
         kernel.adopt_orphans()
         home, shm = f"{private}/home", f"{private}/shm"
         os.mkdir(home)

@@ -14,6 +14,8 @@ class NoSandbox(Sandbox):
     def probe(self) -> str:
         return "It contains nothing."
 
-    def start(self, child: Child, process: Process, hidden: Sequence[str], private: str) -> None:
+    def start(
+        self, child: Child, process: Process, hidden: Sequence[str], private: str
+    ) -> None:
         env = {"HOME": private, "TMPDIR": private} | process.env
         child.spawn((), process.argv, cwd=process.cwd, env=env)

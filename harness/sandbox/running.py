@@ -57,7 +57,10 @@ def run(
             problem = f"Only bubblewrap can show a folder at {mount.target}."
             raise values.Unavailable(f"{problem} {values.GET_BUBBLEWRAP}")
     try:
-        with cores.reserved(limits.cores, check_cancel) as own_cores, ExitStack() as stack:
+        with (
+            cores.reserved(limits.cores, check_cancel) as own_cores,
+            ExitStack() as stack,
+        ):
             live = _Run(backend, processes, limits, str(folder), own_cores, stack)
             live.prepare(hidden)
             check_cancel()
@@ -94,7 +97,9 @@ class _Run:
         if backend.contains:
             self.cgroup = stack.enter_context(cgroups.fresh())
             most = limits.processes + backend.own_processes * len(processes)
-            self.watcher = watcher.Watcher(replace(self.limits, processes=most), self.cgroup)
+            self.watcher = watcher.Watcher(
+                replace(self.limits, processes=most), self.cgroup
+            )
             ulimits += self.watcher.ulimits(self.disk.allowed)
         self.children = [
             stack.enter_context(Child(limits.log_kb * 1024, ulimits, process.control))
@@ -121,7 +126,9 @@ class _Run:
         env |= dict.fromkeys(THREAD_COUNTS, str(len(self.cores)))
         env |= {name: os.environ[name] for name in INHERITED if name in os.environ}
         process = replace(self.processes[index], env=env | self.processes[index].env)
-        self.backend.start(self.children[index], process, hidden, self.private_folders[index])
+        self.backend.start(
+            self.children[index], process, hidden, self.private_folders[index]
+        )
 
     def supervise(
         self,
@@ -147,8 +154,14 @@ class _Run:
             if now >= deadline:
                 return "time"
             if now >= next_look:
-                limit = self.watcher.look([child.group for child in live]) if self.watcher else None
-                limit = limit or self.disk.look(self.watcher.tasks if self.watcher else ())
+                limit = (
+                    self.watcher.look([child.group for child in live])
+                    if self.watcher
+                    else None
+                )
+                limit = limit or self.disk.look(
+                    self.watcher.tasks if self.watcher else ()
+                )
                 if limit:
                     return limit
                 next_look = time.monotonic() + TICK

@@ -45,7 +45,11 @@ CHMOD = "chmod fchmod fchmodat"
 LINKS = "link linkat unlink unlinkat"
 RENAMES = "rename renameat renameat2"
 UTIME = "utime utimes utimensat futimesat"
-XATTR = " ".join(f"{of}{verb}xattr" for of in ("", "l", "f") for verb in ("get", "set", "list", "remove"))
+XATTR = " ".join(
+    f"{of}{verb}xattr"
+    for of in ("", "l", "f")
+    for verb in ("get", "set", "list", "remove")
+)
 CLONE_NAMESPACES = 0x7E020000
 PR_SET_DUMPABLE, F_SETOWN, F_SETOWN_EX, F_SETLEASE = 4, 8, 15, 1024
 AF_UNIX, AF_INET, AF_INET6, AF_NETLINK, SOCK_STREAM = 1, 2, 10, 16, 1

@@ -5,7 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 MB = 1 << 20
-GET_BUBBLEWRAP = "Install bubblewrap (`sudo apt install bubblewrap`) and allow it user namespaces."
+GET_BUBBLEWRAP = (
+    "Install bubblewrap (`sudo apt install bubblewrap`) and allow it user namespaces."
+)
 
 # "disk" is the run's own limit. "space" means that it filled a TMPDIR smaller than that.
 Limit = Literal["time", "memory", "processes", "disk", "space"]

@@ -77,7 +77,9 @@ def _system() -> dict[str, str]:
 def resolve_hidden(hidden: Iterable[str]) -> list[str]:
     """The real paths to hide. The system's own folders stay, or nothing could run."""
     needed = {f"{top}/{part}" for top in ("/usr", "/usr/local") for part in PARTS}
-    paths = {os.path.realpath(path) for path in (*hidden, *NOT_SYSTEM) if os.path.exists(path)}
+    paths = {
+        os.path.realpath(path) for path in (*hidden, *NOT_SYSTEM) if os.path.exists(path)
+    }
     return sorted(paths - needed - {"/usr/local"})
 
 

@@ -91,7 +91,9 @@ class Watcher:
         self.peak = max(self.peak, _memory(self.tasks, worth_summing))
         return self._exceeded()
 
-    def last_look(self, limit: Limit | None, largest_rss: int, killed: bool) -> Limit | None:
+    def last_look(
+        self, limit: Limit | None, largest_rss: int, killed: bool
+    ) -> Limit | None:
         """The run's limit, given the one seen so far. Raises if the machine lacked memory.
 
         A quick run may pass a limit between two looks; its verdict must not depend on that.

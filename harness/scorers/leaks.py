@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from scoring_program.key import Key
 
 TABLE_FILES = (".csv", ".tsv", ".txt", ".dat", ".zip")
-_MOST_FILES = 50  # this runs before the receipt, so a zip of many small tables must not hold it up
+_MOST_FILES = (
+    50  # this runs before the receipt, so a zip of many small tables must not hold it up
+)
 
 
 def carried_labels(key: "Key", dataset: Dataset, zipped: archive.Archive) -> list[str]:
@@ -29,23 +31,35 @@ def carried_labels(key: "Key", dataset: Dataset, zipped: archive.Archive) -> lis
         # A wide table of features is no label file, and is not worth parsing.
         is_wide = data.partition(b"\n")[0].count(b",") > 2 and data.count(b"\n") > 1
         with suppress(BadReference, UsageError):
-            labels = [] if is_wide and not key.rules.label_column else read_labels(data, key.rules)
+            labels = (
+                []
+                if is_wide and not key.rules.label_column
+                else read_labels(data, key.rules)
+            )
             if len(labels) == len(key) and labels == key.labels:
                 flags.append(f"{name} holds the hidden labels.")
             elif len(labels) > len(key) and len(dataset.inputs) > 1:
-                training = read_labels(read_data(dataset.input(dataset.inputs[-2])), key.rules)
+                training = read_labels(
+                    read_data(dataset.input(dataset.inputs[-2])), key.rules
+                )
                 if Counter(labels) == Counter(training + key.labels):
-                    flags.append(f"{name} is the label file that the hidden rows were held out from.")
+                    flags.append(
+                        f"{name} is the label file that the hidden rows were held out from."
+                    )
     return flags
 
 
-def _tables(zipped: archive.Archive, sizes: range, depth: int) -> Iterator[tuple[str, bytes]]:
+def _tables(
+    zipped: archive.Archive, sizes: range, depth: int
+) -> Iterator[tuple[str, bytes]]:
     """The smallest text tables, also those of a zip inside the zip."""
     largest = min(sizes.stop, 16 * archive.MB)
     fitting = [
         (info.file_size, name)
         for name, info in zipped.members.items()
-        if sizes.start <= info.file_size <= (16 * archive.MB if name.lower().endswith(".zip") else largest)
+        if sizes.start
+        <= info.file_size
+        <= (16 * archive.MB if name.lower().endswith(".zip") else largest)
         and name.lower().endswith(TABLE_FILES)
     ]
     budget = 32 * archive.MB
@@ -59,4 +73,6 @@ def _tables(zipped: archive.Archive, sizes: range, depth: int) -> Iterator[tuple
             depth -= 1
             with suppress(Rejected):
                 inner = archive.listed(io.BytesIO(zipped.read(name)), Caps())
-                yield from ((f"{file} in {name}", data) for file, data in _tables(inner, sizes, 0))
+                yield from (
+                    (f"{file} in {name}", data) for file, data in _tables(inner, sizes, 0)
+                )

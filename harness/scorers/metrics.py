@@ -29,12 +29,16 @@ class MetricScorer(Scorer):
         self.columns = {name: Column(key=name) for name in weights}
 
     def describe(self) -> str:
-        terms = [f"{weight:g} × {markdown_cell(name)}" for name, weight in self.weights.items()]
+        terms = [
+            f"{weight:g} × {markdown_cell(name)}" for name, weight in self.weights.items()
+        ]
         return " + ".join(terms)
 
     def fingerprint(self, dataset: Dataset, cache: Cache) -> str:
         weights = sorted(self.weights.items())
-        return fingerprint(_VERSION, weights, dataset.rules[1:], cache.file(dataset.answers))
+        return fingerprint(
+            _VERSION, weights, dataset.rules[1:], cache.file(dataset.answers)
+        )
 
     def load(self, context: ScoringContext) -> AnswerKey:
         from scoring_program.key import Key
@@ -53,7 +57,11 @@ class MetricScorer(Scorer):
     def full_marks(self, dataset: Dataset, given: float | None) -> float | None:
         weights = {name: weight for name, weight in self.weights.items() if weight}
         are_shares = all(METRICS[name].bounds == (0, 1) for name in weights)
-        return math.fsum(weights.values()) if are_shares and min(weights.values()) > 0 else None
+        return (
+            math.fsum(weights.values())
+            if are_shares and min(weights.values()) > 0
+            else None
+        )
 
 
 class _Labels(AnswerKey):
@@ -74,7 +82,9 @@ class _Labels(AnswerKey):
         score = self.labels.score(self.labels.perfect())[0]
         metrics = {name: METRICS[name] for name in self.labels.rules.weights}
         best = {name: one.bounds[one.higher_is_better] for name, one in metrics.items()}
-        short = ", ".join(name for name in best if abs(score.metrics[name] - best[name]) > 1e-9)
+        short = ", ".join(
+            name for name in best if abs(score.metrics[name] - best[name]) > 1e-9
+        )
         if short:
             question = "Does the positive class occur?"
             yield Finding("fault", f"Perfect answers fall short in {short}. {question}")

@@ -19,7 +19,16 @@ from harness.execution.local import Executor
 from harness.execution.programs import Platform, Task
 from harness.execution.trees import scan
 from harness.sandbox.values import GET_BUBBLEWRAP
-from harness.scorers import JUNK, AnswerKey, Metrics, Outputs, Scored, Scorer, ScoringContext, scores_file
+from harness.scorers import (
+    JUNK,
+    AnswerKey,
+    Metrics,
+    Outputs,
+    Scored,
+    Scorer,
+    ScoringContext,
+    scores_file,
+)
 from harness.scorers.columns import Column, with_ranks
 from harness.scorers.scores_file import NoScore, facts
 from harness.text import markdown_cell
@@ -48,7 +57,9 @@ class ProgramScorer(Scorer):
         self.primary = program.primary or program.columns[0].key
         self.ranked_by = by_key[self.primary]
         # The stored score is the primary column, unless that depends on the other entries.
-        self.stored = by_key[self.ranked_by.of[0]] if self.ranked_by.by_rank else self.ranked_by
+        self.stored = (
+            by_key[self.ranked_by.of[0]] if self.ranked_by.by_rank else self.ranked_by
+        )
         self.higher_is_better = self.ranked_by.order == "desc"
         self.is_relative = any(column.by_rank for column in program.columns)
         shown = {key: column for key, column in by_key.items() if not column.hidden}
@@ -70,8 +81,13 @@ class ProgramScorer(Scorer):
     def fingerprint(self, dataset: Dataset, cache: Cache) -> str:
         program = self.program
         several = len(program.tasks) > 1
-        columns = [(one.key, one.computation, one.of, several and one.order) for one in program.columns]
-        folders = [folder for task in program.tasks for folder in (task.scorer, task.reference)]
+        columns = [
+            (one.key, one.computation, one.of, several and one.order)
+            for one in program.columns
+        ]
+        folders = [
+            folder for task in program.tasks for folder in (task.scorer, task.reference)
+        ]
         contents = [scan(folder).fingerprint(cache) for folder in folders]
         names = several and [task.name for task in program.tasks]
         manner = self.stored.key, program.across_tasks, program.platform, program.output
@@ -83,7 +99,10 @@ class ProgramScorer(Scorer):
     def check(self, setup: Setup) -> None:
         program = self.program
         for task in program.tasks:
-            if not os.path.exists(task.scorer) and os.path.basename(task.scorer) == programs.WITHHELD:
+            if (
+                not os.path.exists(task.scorer)
+                and os.path.basename(task.scorer) == programs.WITHHELD
+            ):
                 raise UsageError(
                     f"{program.phase} is scored by the organiser's program on hidden files, "
                     "so only the organiser can try it, with harness check."
@@ -94,9 +113,14 @@ class ProgramScorer(Scorer):
                     raise UsageError(f"{cause} Put it at {folder}.")
             for folder in filter(None, (task.scorer, task.ingestion)):
                 programs.own_commands(folder, program.platform)
-            if program.platform == "codabench" and not sandbox.choose(setup.sandbox).has_private_mounts:
+            if (
+                program.platform == "codabench"
+                and not sandbox.choose(setup.sandbox).has_private_mounts
+            ):
                 for file in programs.naming_app(task):
-                    raise UsageError(f"{file} names /app, so it needs private mounts. {GET_BUBBLEWRAP}")
+                    raise UsageError(
+                        f"{file} names /app, so it needs private mounts. {GET_BUBBLEWRAP}"
+                    )
         Executor().prepare(setup)
 
     def full_marks(self, dataset: Dataset, given: float | None) -> float | None:
@@ -108,7 +132,11 @@ class ProgramScorer(Scorer):
     def compare(self, scores: Sequence[Score]) -> Sequence[Score]:
         rows = with_ranks(self.program.columns, [score.metrics for score in scores])
         return [
-            Score(row[self.ranked_by.key] if self.ranked_by.by_rank else score.value, row, None)
+            Score(
+                row[self.ranked_by.key] if self.ranked_by.by_rank else score.value,
+                row,
+                None,
+            )
             for score, row in zip(scores, rows, strict=True)
         ]
 
@@ -127,7 +155,9 @@ class _LoadedProgram(AnswerKey):
         crash = self._crash(outputs)
         try:
             note = crash and f"{crash} It was scored all the same, as Codabench would."
-            scored = structs.replace(self._score(outputs, logs), message=note, public_message=note)
+            scored = structs.replace(
+                self._score(outputs, logs), message=note, public_message=note
+            )
         except NoScore as error:
             scored = self._blamed(str(error), crash, outputs)
         except HarnessError as error:
@@ -148,16 +178,24 @@ class _LoadedProgram(AnswerKey):
                     yield Finding("fault", doubts.pop())
         if not good:
             cause = (
-                "The scorer has passed no check, so its failures count as ours. Name a solution in examples."
+                "The scorer has passed no check, so its failures count as ours. "
+                "Name a solution in examples."
             )
-            yield Finding("fault" if self._program.output else "warning", "\n".join([cause, *doubts]))
+            yield Finding(
+                "fault" if self._program.output else "warning",
+                "\n".join([cause, *doubts]),
+            )
         elif not self._beside:
             taken = []
             for name, junk in JUNK.items():
                 (scratch / "junk").write_bytes(junk)
                 with suppress(NoScore, HarnessError):
-                    taken.append(f"{name} ({self._value(dict.fromkeys(good, scratch / 'junk')):g})")
-            text = f"Junk gets a score: {', '.join(taken)}." if taken else "Junk is refused."
+                    taken.append(
+                        f"{name} ({self._value(dict.fromkeys(good, scratch / 'junk')):g})"
+                    )
+            text = (
+                f"Junk gets a score: {', '.join(taken)}." if taken else "Junk is refused."
+            )
             yield Finding("warning" if taken else "ok", text)
 
     def _value(self, sample: Outputs | str) -> float:
@@ -177,12 +215,27 @@ class _LoadedProgram(AnswerKey):
                     written = self._run(task, written, folder, logs)
                 status = facts(written).get("exitCode")
                 if status != "0":
-                    said = b"".join(logs[-1:])[-600:].decode(errors="replace").strip().splitlines()
-                    raise NoScore("\n".join([f"The scorer ended with status {status}.", *said[-3:]]))
-                rows.append(scores_file.values(written, program.columns, self._stored, program.platform))
+                    said = (
+                        b"".join(logs[-1:])[-600:]
+                        .decode(errors="replace")
+                        .strip()
+                        .splitlines()
+                    )
+                    raise NoScore(
+                        "\n".join([f"The scorer ended with status {status}.", *said[-3:]])
+                    )
+                rows.append(
+                    scores_file.values(
+                        written, program.columns, self._stored, program.platform
+                    )
+                )
                 pages.append(scores_file.page(written))
         metrics = _combined(program, rows)
-        return Scored("scored", public=Score(metrics[self._stored], metrics, None), page=b"".join(pages))
+        return Scored(
+            "scored",
+            public=Score(metrics[self._stored], metrics, None),
+            page=b"".join(pages),
+        )
 
     def _samples(self, scratch: Path) -> Iterator[tuple[str, Outputs | str]]:
         """Outputs that ought to get a score, by name, cheapest first; or why an example left none."""
@@ -197,7 +250,9 @@ class _LoadedProgram(AnswerKey):
             trees = [scan(task.reference) for task in program.tasks]
             if 0 < sum(tree.size for tree in trees) < self.output_bytes:
                 files = [(at, tree.paths()) for at, tree in enumerate(trees)]
-                named = {f"{at}/{name}": paths[name] for at, paths in files for name in paths}
+                named = {
+                    f"{at}/{name}": paths[name] for at, paths in files for name in paths
+                }
                 yield "the reference data", named
         for at, (name, run) in enumerate(self._context.examples.items()):
             yield f"the example {name}", run(scratch / f"example{at}", self.output_bytes)
@@ -213,19 +268,29 @@ class _LoadedProgram(AnswerKey):
                     break
         names = [name for name in self._results(outputs, 0) if name != "metadata"]
         wrapped = len({name.partition("/")[0] for name in names}) == 1 and "/" in names[0]
-        hint = " All its files are in one folder; should they be at the top of the zip?" if wrapped else ""
+        hint = (
+            " All its files are in one folder; should they be at the top of the zip?"
+            if wrapped
+            else ""
+        )
         if not (self._passed or explained):
             step = "It has scored no known good output yet. Run harness audit, then harness resume"
             return _ours("\n".join(filter(None, [crash, cause + hint, step])))
         if crash:
             message = f"{crash} See its log.\n{cause}{hint}"
-            return Scored("runtime_error", message, f"{crash} Its output got no score.{hint}")
-        public = "The scoring program could not score this output. Check it against the rules."
+            return Scored(
+                "runtime_error", message, f"{crash} Its output got no score.{hint}"
+            )
+        public = (
+            "The scoring program could not score this output. Check it against the rules."
+        )
         return Scored("bad_output", cause + hint, public + hint)
 
     def _crash(self, outputs: Outputs) -> str:
         """Ingestion fails on every result submission, so only a crash on code is worth a word."""
-        for at, task in enumerate(self._program.tasks if self._program.takes_code else ()):
+        for at, task in enumerate(
+            self._program.tasks if self._program.takes_code else ()
+        ):
             found = facts(self._results(outputs, at))
             statuses = [found.get("ingestionExitCode")]
             if not task.ingestion_during_scoring:
@@ -236,12 +301,20 @@ class _LoadedProgram(AnswerKey):
 
     def _results(self, outputs: Outputs, task: int) -> Outputs:
         name = self._program.output
-        return {name: next(iter(outputs.values()))} if name else _below(outputs, f"{task}/")
+        return (
+            {name: next(iter(outputs.values()))} if name else _below(outputs, f"{task}/")
+        )
 
-    def _run(self, task: Task, results: Outputs, folder: Path, logs: list[bytes]) -> Outputs:
+    def _run(
+        self, task: Task, results: Outputs, folder: Path, logs: list[bytes]
+    ) -> Outputs:
         program = self._program
-        process, files = programs.scoring(task, program.platform, "scoring", not program.is_imported)
-        files += [File(path, f"scoring/input/res/{name}") for name, path in results.items()]
+        process, files = programs.scoring(
+            task, program.platform, "scoring", not program.is_imported
+        )
+        files += [
+            File(path, f"scoring/input/res/{name}") for name, path in results.items()
+        ]
         stage = Stage(
             name="scorer",
             processes=(process,),
@@ -251,7 +324,12 @@ class _LoadedProgram(AnswerKey):
             setting_prefix="scorer_",
             keep=Keep("scoring/output", "scores", ("exitCode",)),
         )
-        job = Job(zip=None, stages=(stage,), output_bytes=self.output_bytes, setup=self._context.setup)
+        job = Job(
+            zip=None,
+            stages=(stage,),
+            output_bytes=self.output_bytes,
+            setup=self._context.setup,
+        )
         outcome = Executor().run(job, folder)
         logs.append(outcome.log)
         if outcome.verdict == "harness_error":
@@ -267,7 +345,11 @@ def _ours(cause: str) -> Scored:
 
 
 def _below(files: Outputs, folder: str) -> Outputs:
-    return {name.removeprefix(folder): path for name, path in files.items() if name.startswith(folder)}
+    return {
+        name.removeprefix(folder): path
+        for name, path in files.items()
+        if name.startswith(folder)
+    }
 
 
 def _combined(program: Program, rows: list[Metrics]) -> Metrics:

@@ -25,11 +25,15 @@ def facts(files: Outputs) -> dict[str, str]:
     return _pairs(_text(files["metadata"])) if "metadata" in files else {}
 
 
-def values(written: Outputs, columns: Sequence[Column], needed: str, platform: str) -> Metrics:
+def values(
+    written: Outputs, columns: Sequence[Column], needed: str, platform: str
+) -> Metrics:
     """The columns of one task. Keys that are no column are dropped before they are read as numbers."""
     name = next((name for name in ("scores.json", "scores.txt") if name in written), None)
     if not name or written[name].stat().st_size > MB:
-        raise NoScore("The scorer wrote no scores.txt or scores.json of under 1 MB to its output folder.")
+        raise NoScore(
+            "The scorer wrote no scores.txt or scores.json of under 1 MB to its output folder."
+        )
     text = _text(written[name])
     # Codabench reads the text file as YAML: JSON passes there too, and a nested key is no column.
     is_json = name.endswith("json") or text.lstrip()[:1] == "{"
@@ -47,11 +51,18 @@ def values(written: Outputs, columns: Sequence[Column], needed: str, platform: s
         parts = [found[key] for key in column.of if key in found]
         if parts and not column.by_rank:
             total = sum(parts)
-            every = {"avg": total / len(parts), "sum": total, "min": min(parts), "max": max(parts)}
+            every = {
+                "avg": total / len(parts),
+                "sum": total,
+                "min": min(parts),
+                "max": max(parts),
+            }
             found[column.key] = _number(column, every[str(column.computation)])
     if needed not in found:
         keys = some(map(str, given)) or "no key"
-        raise NoScore(f"The scorer gave no value for the column {needed}; {name} has {keys}.")
+        raise NoScore(
+            f"The scorer gave no value for the column {needed}; {name} has {keys}."
+        )
     return found
 
 
@@ -67,8 +78,15 @@ def _text(path: Path) -> str:
 
 
 def _pairs(text: str) -> dict[str, str]:
-    lines = [line.partition(": " if ": " in line else ":") for line in text.splitlines() if ":" in line]
-    return {key.strip(" \t\"'"): value.split("#")[0].strip(" \t\"'") for key, _, value in lines}
+    lines = [
+        line.partition(": " if ": " in line else ":")
+        for line in text.splitlines()
+        if ":" in line
+    ]
+    return {
+        key.strip(" \t\"'"): value.split("#")[0].strip(" \t\"'")
+        for key, _, value in lines
+    }
 
 
 def _number(column: Column, value: object) -> float:
@@ -76,4 +94,6 @@ def _number(column: Column, value: object) -> float:
         if isinstance(value, str | int | float) and math.isfinite(float(value)):
             return float(value)
     shown = some([str(value)])
-    raise NoScore(f"The scorer gave {shown} for {column.key}, which is not a finite number.")
+    raise NoScore(
+        f"The scorer gave {shown} for {column.key}, which is not a finite number."
+    )

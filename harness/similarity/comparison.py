@@ -37,7 +37,9 @@ class Comparison:
         self.owners, self._skipped = owners, {} if skipped is None else skipped
         self.starter = fingerprint(starter.files if starter else {})
         self.prints = [self._prints(owner) for owner in owners]
-        self.short = np.array([all(each.size < SHORT for each in prints) for prints in self.prints], bool)
+        self.short = np.array(
+            [all(each.size < SHORT for each in prints) for prints in self.prints], bool
+        )
         self.scores, self._closest = code_scores(self.prints)
         self.agreements = agreements(owners, expected)
         judged = self.scores[np.triu(np.outer(~self.short, ~self.short), 1)]
@@ -50,25 +52,41 @@ class Comparison:
 
     def _prints(self, owner: Owner) -> list[Fingerprints]:
         """Attempts with the same code share one value, and are compared once."""
-        versions = {tuple(attempt.files.values()): attempt.files for attempt in owner.attempts}
-        prints = {version: fingerprint(files, self.starter) for version, files in versions.items()}
+        versions = {
+            tuple(attempt.files.values()): attempt.files for attempt in owner.attempts
+        }
+        prints = {
+            version: fingerprint(files, self.starter)
+            for version, files in versions.items()
+        }
         return [prints[tuple(attempt.files.values())] for attempt in owner.attempts]
 
     def pairs(self) -> Iterator[Pair]:
         """The leads first and the pairs too short to judge last, each by falling score."""
         a, b = np.triu_indices(len(self.owners), 1)
-        scores, flagged, short = self.scores[a, b], self.flagged[a, b], self.short[a] | self.short[b]
+        scores, flagged, short = (
+            self.scores[a, b],
+            self.flagged[a, b],
+            self.short[a] | self.short[b],
+        )
         order = np.lexsort((-scores, short & ~flagged, ~flagged))
         for start in range(0, len(order), 10_000):
             columns = (
-                column[order[start : start + 10_000]].tolist() for column in (a, b, scores, flagged, short)
+                column[order[start : start + 10_000]].tolist()
+                for column in (a, b, scores, flagged, short)
             )
             for one, other, score, lead, brief in zip(*columns, strict=True):
-                yield Pair(one, other, score, lead, brief, self.agreements.get((one, other)))
+                yield Pair(
+                    one, other, score, lead, brief, self.agreements.get((one, other))
+                )
 
     def groups(self) -> list[list[int]]:
         """Three or more owners whom leads connect, the largest group first."""
-        linked, left, groups = self.flagged | self.flagged.T, set(range(len(self.owners))), []
+        linked, left, groups = (
+            self.flagged | self.flagged.T,
+            set(range(len(self.owners))),
+            [],
+        )
         while left:
             group = [left.pop()]
             for member in group:
@@ -76,7 +94,9 @@ class Comparison:
                 left -= reached
                 group.extend(reached)
             groups.append(sorted(group))
-        return sorted((group for group in groups if len(group) > 2), key=len, reverse=True)
+        return sorted(
+            (group for group in groups if len(group) > 2), key=len, reverse=True
+        )
 
     def closest(self, pair: Pair) -> tuple[int, int]:
         """The attempt of each in which the likeness shows best."""
@@ -98,13 +118,20 @@ class Comparison:
 
     def first(self, pair: Pair) -> int | None:
         """Which owner of a lead was first, where the times tell."""
-        if not pair.flagged or None in (self.owners[at].attempts[0].received for at in (pair.a, pair.b)):
+        if not pair.flagged or None in (
+            self.owners[at].attempts[0].received for at in (pair.a, pair.b)
+        ):
             return None
         one, other = (attempt.received or 0 for attempt in self.earliest(pair))
         return pair.a if one < other else pair.b if other < one else None
 
     def _holding(self, owner: int, theirs: Fingerprints) -> NDArray[np.intp]:
-        return np.array([np.isin(own.structure, theirs.structure, True).sum() for own in self.prints[owner]])
+        return np.array(
+            [
+                np.isin(own.structure, theirs.structure, True).sum()
+                for own in self.prints[owner]
+            ]
+        )
 
     def skipped(self) -> list[tuple[int | None, str, str]]:
         """The owner, the file and the reason. A file that many attempts repeat is listed once."""
@@ -117,9 +144,9 @@ class Comparison:
         return list(listed)
 
     def reason(self, pair: Pair) -> str:
-        reasons = ["similar code"] * (pair.score >= self.threshold) + ["same wrong answers"] * bool(
-            pair.agreement
-        )
+        reasons = ["similar code"] if pair.score >= self.threshold else []
+        if pair.agreement:
+            reasons.append("same wrong answers")
         return " and ".join(reasons) or (TOO_SHORT if pair.too_short else "")
 
     def summary(self) -> str:

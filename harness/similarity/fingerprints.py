@@ -46,13 +46,20 @@ def read_source(name: str, data: bytes, starter: Fingerprints) -> Source:
 
 
 def covered(starts: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The tokens that lie in the runs which start where `starts` is true."""
+    """The tokens that are in the runs which start where `starts` is true."""
     return np.convolve(starts, np.ones(RUN)) > 0 if len(starts) else starts
 
 
-def fingerprint(files: Mapping[str, bytes], starter: Fingerprints = NOTHING) -> Fingerprints:
+def fingerprint(
+    files: Mapping[str, bytes], starter: Fingerprints = NOTHING
+) -> Fingerprints:
     """Of all the files together, so that it does not matter how the code is split or ordered."""
-    structure, constants, comments, size = [NOTHING.structure], set(), [NOTHING.comments], 0
+    structure, constants, comments, size = (
+        [NOTHING.structure],
+        set(),
+        [NOTHING.comments],
+        0,
+    )
     for name, data in files.items():
         source = read_source(name, data, starter)
         structure.append(source.runs[source.own])
@@ -60,7 +67,9 @@ def fingerprint(files: Mapping[str, bytes], starter: Fingerprints = NOTHING) -> 
         for constant in set(source.tokens.constants):
             # By its words too, so that a reworded message still matches in part.
             constants.update(["=" + constant, *_WORD.findall(constant.lower())])
-        comments.append(_runs(re.findall(r"\w+", " ".join(source.tokens.comments).lower()), _PHRASE))
+        comments.append(
+            _runs(re.findall(r"\w+", " ".join(source.tokens.comments).lower()), _PHRASE)
+        )
     return Fingerprints(
         np.unique(np.concatenate(structure)),
         np.setdiff1d(_runs(constants, 1), starter.constants),
@@ -74,7 +83,10 @@ def _size(source: Source) -> int:
     own = np.flatnonzero(covered(source.own)).tolist()
     if len(own) > 120:
         return len(own)
-    return min(len(own), 12 * len({source.text.count("\n", 0, source.tokens.spans[at][0]) for at in own}))
+    return min(
+        len(own),
+        12 * len({source.text.count("\n", 0, source.tokens.spans[at][0]) for at in own}),
+    )
 
 
 def _runs(words: Iterable[str], length: int) -> Hashes:

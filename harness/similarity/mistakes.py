@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from harness.similarity.owners import Owner
 
 Mistakes = NDArray[np.int64]
-Expected = Callable[[str], Sequence[Mistakes]]  # the mistakes of a phase's reference solutions
+Expected = Callable[
+    [str], Sequence[Mistakes]
+]  # the mistakes of a phase's reference solutions
 
 _AGREEING = 0.8  # of the mistakes that either makes, the share that both make
 _RARE = 0.15  # a mistake is rare if no larger share of the other owners makes it
@@ -32,10 +34,14 @@ class Agreement(Struct, frozen=True):
     usual: float  # that share between them and the rest of the class
 
 
-def agreements(owners: Sequence[Owner], expected: Expected) -> dict[tuple[int, int], Agreement]:
+def agreements(
+    owners: Sequence[Owner], expected: Expected
+) -> dict[tuple[int, int], Agreement]:
     phases = sorted({attempt.phase for owner in owners for attempt in owner.attempts})
     found = [each for phase in phases for each in _in_phase(owners, phase, expected)]
-    found.sort(key=lambda each: (each[1].share, -sum(each[1].attempts)))  # a pair keeps its last
+    found.sort(
+        key=lambda each: (each[1].share, -sum(each[1].attempts))
+    )  # a pair keeps its last
     return dict(found)
 
 
@@ -46,7 +52,9 @@ def _in_phase(
     for at, owner in enumerate(owners):
         for number, attempt in enumerate(owner.attempts):
             if attempt.phase == phase and attempt.mistakes is not None:
-                outputs.setdefault((at, attempt.mistakes.tobytes()), (at, number, attempt.mistakes))
+                outputs.setdefault(
+                    (at, attempt.mistakes.tobytes()), (at, number, attempt.mistakes)
+                )
     if not outputs:
         return
     whose, numbers, mistakes = zip(*outputs.values(), strict=True)
@@ -66,10 +74,17 @@ def _in_phase(
             outside = ~np.isin(ranks, ring)
             votes = (outside / tries[ranks]).astype(np.float32)  # one for each owner
             rare = votes @ made <= _RARE * votes.sum()
-            part = _OF_WORSE if totals[at] > _WORSE * np.median(totals[outside]) else _OF_SOUND
+            part = (
+                _OF_WORSE
+                if totals[at] > _WORSE * np.median(totals[outside])
+                else _OF_SOUND
+            )
             for other in np.flatnonzero((share >= _AGREEING) & (ranks > ranks[at])):
                 common = made[at] * made[other] > 0
-                odd, needed = kinds[common & rare], max(_FEWEST_RARE, part * int(common.sum()))
+                odd, needed = (
+                    kinds[common & rare],
+                    max(_FEWEST_RARE, part * int(common.sum())),
+                )
                 # The reference solutions have to be run, so they are asked last.
                 if len(odd) >= needed and all(
                     len(np.setdiff1d(odd, right)) >= needed for right in expected(phase)
@@ -78,6 +93,10 @@ def _in_phase(
                     either = len(mistakes[at]) + len(mistakes[other]) - shared
                     usual = float(np.median(share[outside]))
                     agreement = Agreement(
-                        phase, (numbers[at], numbers[other]), shared, shared / either, usual
+                        phase,
+                        (numbers[at], numbers[other]),
+                        shared,
+                        shared / either,
+                        usual,
                     )
                     yield (whose[at], whose[other]), agreement

@@ -22,11 +22,15 @@ ATTEMPT_FILES = 1000
 
 class Attempt(Struct, frozen=True):
     files: dict[str, bytes]
-    skipped: dict[str, str] = field(default_factory=dict)  # the reason, by the file's name
+    skipped: dict[str, str] = field(
+        default_factory=dict
+    )  # the reason, by the file's name
     label: str = ""
     received: float | None = None
     phase: str = ""
-    mistakes: NDArray[np.int64] | None = None  # a number for each wrong answer: its row and its class
+    mistakes: NDArray[np.int64] | None = (
+        None  # a number for each wrong answer: its row and its class
+    )
 
 
 class Owner(Struct, frozen=True):
@@ -37,20 +41,32 @@ class Owner(Struct, frozen=True):
 
 def read_folder(folder: Path) -> Attempt:
     paths = archive.files_in(folder)
-    links = {name: "a link, which is not followed" for name, path in paths.items() if path.is_symlink()}
-    sizes = {name: path.lstat().st_size for name, path in paths.items() if name not in links}
+    links = {
+        name: "a link, which is not followed"
+        for name, path in paths.items()
+        if path.is_symlink()
+    }
+    sizes = {
+        name: path.lstat().st_size for name, path in paths.items() if name not in links
+    }
     return _read(sizes, lambda name: paths[name].read_bytes(), links)
 
 
 def read_zip(path: Path, caps: Caps, label: str) -> Attempt:
     try:
         with archive.opened(path, caps) as zipped:
-            return _read({name: info.file_size for name, info in zipped.members.items()}, zipped.read, {})
+            return _read(
+                {name: info.file_size for name, info in zipped.members.items()},
+                zipped.read,
+                {},
+            )
     except (Rejected, OSError) as error:
         return Attempt({}, {label: _reason(error)})
 
 
-def subfolders(folder: Path, starter: Path | None = None) -> tuple[list[Owner], dict[str, str]]:
+def subfolders(
+    folder: Path, starter: Path | None = None
+) -> tuple[list[Owner], dict[str, str]]:
     """An owner for each subfolder, and what else lies there. A zip in a subfolder is one more attempt."""
     owners, skipped = [], {}
     for path in sorted(path for path in folder.iterdir() if not is_junk(path.name)):
@@ -63,11 +79,14 @@ def subfolders(folder: Path, starter: Path | None = None) -> tuple[list[Owner], 
         elif not os.access(path, os.R_OK | os.X_OK):
             skipped[path.name] = "permission denied"
         else:
-            attempts = [loose := read_folder(path)]
+            loose = read_folder(path)
+            attempts = [loose]
             for name in sorted(loose.skipped):
                 if name.lower().endswith(".zip") and not (path / name).is_symlink():
                     del loose.skipped[name]
-                    attempts.append(structs.replace(read_zip(path / name, Caps(), name), label=name))
+                    attempts.append(
+                        structs.replace(read_zip(path / name, Caps(), name), label=name)
+                    )
             owners.append(Owner(path.name, attempts))
     if len(owners) < 2:
         raise UsageError(
@@ -76,7 +95,9 @@ def subfolders(folder: Path, starter: Path | None = None) -> tuple[list[Owner], 
     return owners, skipped
 
 
-def _read(sizes: Mapping[str, int], read: Callable[[str], bytes], skipped: dict[str, str]) -> Attempt:
+def _read(
+    sizes: Mapping[str, int], read: Callable[[str], bytes], skipped: dict[str, str]
+) -> Attempt:
     files: dict[str, bytes] = {}
     room = ATTEMPT_BYTES
     # The shallowest first, so that a bundled library does not crowd out the owner's own code.
@@ -87,11 +108,14 @@ def _read(sizes: Mapping[str, int], read: Callable[[str], bytes], skipped: dict[
             elif sizes[name] > FILE_BYTES:
                 skipped[name] = f"over {FILE_BYTES:,} bytes"
             elif sizes[name] > room or len(files) == ATTEMPT_FILES:
-                skipped[name] = f"past the first {ATTEMPT_BYTES:,} bytes or {ATTEMPT_FILES:,} files of source"
+                skipped[name] = (
+                    f"past the first {ATTEMPT_BYTES:,} bytes or {ATTEMPT_FILES:,} files of source"
+                )
             else:
                 room -= sizes[name]
                 # Only the start tells: a NUL in a comment still compiles, and must not hide a file.
-                if (data := read(name)).startswith((b"\0", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                data = read(name)
+                if data.startswith((b"\0", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                     skipped[name] = "binary or UTF-16; save it as UTF-8"
                 elif data.strip():
                     files[name] = data

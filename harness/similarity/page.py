@@ -13,8 +13,16 @@ from harness.similarity.owners import Attempt
 from harness.similarity.passages import Passage, passages
 from harness.text import printable
 
-LISTED, SHOWN, NEAR_MISSES = 500, 50, 10  # pairs in the table; with their passages; beyond the leads
-_LINES, _COLUMNS, _SKIPPED = 400, 400, 2000  # of one side of a pair; of a line; files listed
+LISTED, SHOWN, NEAR_MISSES = (
+    500,
+    50,
+    10,
+)  # pairs in the table; with their passages; beyond the leads
+_LINES, _COLUMNS, _SKIPPED = (
+    400,
+    400,
+    2000,
+)  # of one side of a pair; of a line; files listed
 _BYTES = 16_000_000  # of source that is read again for its passages
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -24,7 +32,11 @@ def page(comparison: Comparison, title: str, clock: Callable[[float], str] = str
     leads = int(comparison.flagged.sum())
     pairs = list(islice(comparison.pairs(), min(LISTED, leads + NEAR_MISSES)))
     shown = list(_worth_showing(comparison, pairs[:SHOWN]))
-    usual = "" if comparison.usual is None else f" The median pair scores {comparison.usual:.2f}."
+    usual = (
+        ""
+        if comparison.usual is None
+        else f" The median pair scores {comparison.usual:.2f}."
+    )
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Similarity: {_text(title)}</title>',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
@@ -39,7 +51,8 @@ def page(comparison: Comparison, title: str, clock: Callable[[float], str] = str
             (_row(comparison, pair, names, pair in shown) for pair in pairs),
         ),
     ]
-    if groups := comparison.groups():
+    groups = comparison.groups()
+    if groups:
         parts += [
             "<h2>Groups</h2><ul>",
             *(_group(comparison, group, pairs, names) for group in groups),
@@ -47,13 +60,23 @@ def page(comparison: Comparison, title: str, clock: Callable[[float], str] = str
         ]
     if comparison.short.any():
         short = ", ".join(names[at] for at in np.flatnonzero(comparison.short))
-        parts.append(f"<h2>Little code of their own</h2><p>These are {TOO_SHORT}: {short}</p>")
-    if skipped := comparison.skipped():
-        rows = (
-            ["" if at is None else names[at], _text(name), _text(why)] for at, name, why in skipped[:_SKIPPED]
+        parts.append(
+            f"<h2>Little code of their own</h2><p>These are {TOO_SHORT}: {short}</p>"
         )
-        cut = f", of which the first {_SKIPPED:,} are listed" * (len(skipped) > _SKIPPED)
-        parts.append(f"<h2>Skipped</h2><details><summary>Files not compared: {len(skipped):,}{cut}</summary>")
+    skipped = comparison.skipped()
+    if skipped:
+        rows = (
+            ["" if at is None else names[at], _text(name), _text(why)]
+            for at, name, why in skipped[:_SKIPPED]
+        )
+        cut = (
+            f", of which the first {_SKIPPED:,} are listed"
+            if len(skipped) > _SKIPPED
+            else ""
+        )
+        parts.append(
+            f"<h2>Skipped</h2><details><summary>Files not compared: {len(skipped):,}{cut}</summary>"
+        )
         parts += [_table(["Owner", "File", "Why"], rows), "</details>"]
     for pair in shown:
         parts += _evidence(comparison, pair, names, clock)
@@ -64,7 +87,11 @@ def _worth_showing(comparison: Comparison, pairs: list[Pair]) -> Iterator[Pair]:
     room = _BYTES
     for pair in pairs:
         if pair.flagged or (pair.score > comparison.threshold / 2 and not pair.too_short):
-            size = sum(len(data) for attempt in _closest(comparison, pair) for data in attempt.files.values())
+            size = sum(
+                len(data)
+                for attempt in _closest(comparison, pair)
+                for data in attempt.files.values()
+            )
             # Huge attempts take at most half of what is left, so that the others are still shown.
             if 2 * size <= room:
                 room -= size
@@ -73,7 +100,10 @@ def _worth_showing(comparison: Comparison, pairs: list[Pair]) -> Iterator[Pair]:
 
 def _closest(comparison: Comparison, pair: Pair) -> list[Attempt]:
     one, other = comparison.closest(pair)
-    return [comparison.owners[pair.a].attempts[one], comparison.owners[pair.b].attempts[other]]
+    return [
+        comparison.owners[pair.a].attempts[one],
+        comparison.owners[pair.b].attempts[other],
+    ]
 
 
 def _text(text: str) -> str:
@@ -91,19 +121,27 @@ def _row(comparison: Comparison, pair: Pair, names: list[str], linked: bool) -> 
     return [
         f'<a href="#pair-{pair.a}-{pair.b}">{both}</a>' if linked else both,
         f"<span class=score>{pair.score:.2f} <meter value={pair.score:.2f}></meter></span>",
-        f"<b>{reason}</b>" if pair.flagged else f"<span class=quiet>{reason or 'not a lead'}</span>",
+        f"<b>{reason}</b>"
+        if pair.flagged
+        else f"<span class=quiet>{reason or 'not a lead'}</span>",
         "" if first is None else names[first],
     ]
 
 
-def _group(comparison: Comparison, group: list[int], pairs: list[Pair], names: list[str]) -> str:
+def _group(
+    comparison: Comparison, group: list[int], pairs: list[Pair], names: list[str]
+) -> str:
     """Its first is named where one member precedes all that it is linked to, and no other does."""
     leads = [pair for pair in pairs if pair.flagged and pair.a in group]
-    followers = {at for pair in leads for at in {pair.a, pair.b} - {comparison.first(pair)}}
+    followers = {
+        at for pair in leads for at in {pair.a, pair.b} - {comparison.first(pair)}
+    }
     firsts = set(group) - followers
     is_known = len(firsts) == 1 and len(leads) == comparison.flagged[group].sum()
     first = f". First: {names[firsts.pop()]}" if is_known else ""
-    return f"<li><b>{len(group):,} owners:</b> {', '.join(names[at] for at in group)}{first}"
+    return (
+        f"<li><b>{len(group):,} owners:</b> {', '.join(names[at] for at in group)}{first}"
+    )
 
 
 def _evidence(
@@ -111,18 +149,27 @@ def _evidence(
 ) -> Iterator[str]:
     def when(attempt: Attempt) -> str:
         return _text(
-            ", ".join(filter(None, [attempt.label, clock(attempt.received) if attempt.received else ""]))
+            ", ".join(
+                filter(
+                    None,
+                    [attempt.label, clock(attempt.received) if attempt.received else ""],
+                )
+            )
         )
 
     a, b = names[pair.a], names[pair.b]
     yield f'<section id="pair-{pair.a}-{pair.b}"><h2>{a} · {b}</h2>'
     yield f"<p>Score {pair.score:.2f}: {comparison.reason(pair) or 'not a lead'}."
     yield '<a href="#pairs">All pairs</a></p>'
-    if (first := comparison.first(pair)) is not None:
-        early, late = sorted(comparison.earliest(pair), key=lambda attempt: attempt.received or 0)
+    first = comparison.first(pair)
+    if first is not None:
+        early, late = sorted(
+            comparison.earliest(pair), key=lambda attempt: attempt.received or 0
+        )
         second = b if first == pair.a else a
         yield f"<p><b>{names[first]} was first</b> ({when(early)}); {second} followed ({when(late)}).</p>"
-    if same := pair.agreement:
+    same = pair.agreement
+    if same:
         yield (
             f"<p>In {_text(same.phase)} they give the same {same.shared:,} wrong answers, "
             f"{same.share:.0%} of all their mistakes. "
@@ -130,7 +177,10 @@ def _evidence(
         )
     attempts = _closest(comparison, pair)
     left, right = (
-        {name: read_source(name, data, comparison.starter) for name, data in attempt.files.items()}
+        {
+            name: read_source(name, data, comparison.starter)
+            for name, data in attempt.files.items()
+        }
         for attempt in attempts
     )
     yield "<div class=sides>"
@@ -148,7 +198,8 @@ def _evidence(
         room -= max(map(len, sides))
         for passage, lines in zip((one, other), sides, strict=True):
             yield f"<figure><figcaption>{_text(passage.file)}</figcaption>{''.join(lines)}</figure>"
-    yield "</div>" + "<p class=quiet>No passage of their code matches.</p>" * (not found) + "</section>"
+    note = "" if found else "<p class=quiet>No passage of their code matches.</p>"
+    yield f"</div>{note}</section>"
 
 
 def _lines(source: Source, passage: Passage) -> Iterator[str]:
@@ -159,10 +210,14 @@ def _lines(source: Source, passage: Passage) -> Iterator[str]:
     for run in passage.runs:
         marked[spans[run][0] : spans[run + RUN - 1][1]] = True
     count = text.count("\n", start, spans[passage.runs[-1] + RUN - 1][1]) + 1
-    for number, line in enumerate(text[start:].split("\n", count)[:count], text.count("\n", 0, start) + 1):
+    for number, line in enumerate(
+        text[start:].split("\n", count)[:count], text.count("\n", 0, start) + 1
+    ):
         indent, pieces = len(line) - len(line.lstrip()), []
         marked[start : start + indent] = False
-        for mark, group in groupby(zip(marked[start:], line[:_COLUMNS], strict=False), lambda each: each[0]):
+        for mark, group in groupby(
+            zip(marked[start:], line[:_COLUMNS], strict=False), lambda each: each[0]
+        ):
             piece = _text("".join(letter for _, letter in group))
             pieces.append(f"<mark>{piece}</mark>" if mark else piece)
         yield f"<i>{number}</i><code>{''.join(pieces)}{'…' * (len(line) > _COLUMNS)}</code>"

@@ -17,7 +17,9 @@ class Passage(Struct, frozen=True):
     runs: list[int]  # the tokens at which its matching runs start
 
 
-def passages(left: Mapping[str, Source], right: Mapping[str, Source]) -> list[tuple[Passage, Passage]]:
+def passages(
+    left: Mapping[str, Source], right: Mapping[str, Source]
+) -> list[tuple[Passage, Passage]]:
     """The longest first. No run is used twice."""
     theirs = {name: _own_runs(source) for name, source in right.items()}
     places: dict[int, list[tuple[str, int]]] = {}
@@ -32,7 +34,8 @@ def passages(left: Mapping[str, Source], right: Mapping[str, Source]) -> list[tu
             found, length = places.get(ours[at], []), 0
             near = bisect_left(found, last)
             for file, there in found[near : near + _TRIED] + found[: min(near, _TRIED)]:
-                if (reach := _reach(ours, at, theirs[file], there)) > length:
+                reach = _reach(ours, at, theirs[file], there)
+                if reach > length:
                     length, match = reach, (name, at, file, there, reach)
             if length:
                 matches.append(match)
@@ -43,11 +46,16 @@ def passages(left: Mapping[str, Source], right: Mapping[str, Source]) -> list[tu
     for name, at, file, there, length in matches:
         # A stray match may lie between two halves of one passage.
         pair = next(
-            (each for each in joined[:-4:-1] if _leads(each[0], name, at) and _leads(each[1], file, there)),
+            (
+                each
+                for each in joined[:-4:-1]
+                if _leads(each[0], name, at) and _leads(each[1], file, there)
+            ),
             None,
         )
         if pair is None:
-            joined.append(pair := (Passage(name, []), Passage(file, [])))
+            pair = (Passage(name, []), Passage(file, []))
+            joined.append(pair)
         pair[0].runs.extend(range(at, at + length))
         pair[1].runs.extend(range(there, there + length))
     joined.sort(key=lambda pair: -len(pair[0].runs))

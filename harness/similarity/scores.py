@@ -27,13 +27,18 @@ class _Index:
     def __init__(self, sets: Sequence[Hashes], owners: Indices) -> None:
         self.counts = np.array([len(hashes) for hashes in sets])
         self.bounds = np.r_[0, self.counts.cumsum()]
-        hashes, attempts = np.concatenate(sets), np.repeat(np.arange(len(sets)), self.counts)
+        hashes, attempts = (
+            np.concatenate(sets),
+            np.repeat(np.arange(len(sets)), self.counts),
+        )
         order = np.argsort(hashes, kind="stable")
         hashes, self.holders = hashes[order], attempts[order]
         new = np.ones(len(hashes), bool)
         new[1:] = hashes[1:] != hashes[:-1]
         kinds = new.cumsum() - 1
-        holding = np.bincount(kinds, new | (np.diff(owners[self.holders], prepend=-1) != 0))
+        holding = np.bincount(
+            kinds, new | (np.diff(owners[self.holders], prepend=-1) != 0)
+        )
         everyone = len(np.unique(owners)) + 1
         rarity = np.log(everyone / np.maximum(holding, 2)) / np.log(everyone / 2)
         # In the order of `sets`: each fingerprint's place among the holders, its kind's end, and its weight.
@@ -48,23 +53,34 @@ class _Index:
         own = slice(*self.bounds[attempt : attempt + 2])
         starts = self.places[own] + 1
         lengths = self.ends[own] - starts
-        places = np.arange(lengths.sum()) + np.repeat(starts - lengths.cumsum() + lengths, lengths)
+        places = np.arange(lengths.sum()) + np.repeat(
+            starts - lengths.cumsum() + lengths, lengths
+        )
         weights = np.repeat(self.weights[own], lengths)
-        return np.bincount(self.holders[places], weights, len(self.counts)).astype(np.float64)
+        return np.bincount(self.holders[places], weights, len(self.counts)).astype(
+            np.float64
+        )
 
     def likeness(self, attempt: int) -> Floats:
         """Mostly the share of the smaller side, so that added code hides little."""
         small = np.maximum(np.minimum(self.totals, self.totals[attempt]), 1e-9)
-        ratio = np.clip(np.maximum(self.totals, self.totals[attempt]) / small, 1, _PADDING)
+        ratio = np.clip(
+            np.maximum(self.totals, self.totals[attempt]) / small, 1, _PADDING
+        )
         return self.shared(attempt) / (small * ratio**0.25)  # type: ignore[no-any-return]
 
     def fewer(self, attempt: int) -> Indices:
         return np.minimum(self.counts, self.counts[attempt])  # type: ignore[no-any-return]
 
 
-def code_scores(prints: Sequence[Sequence[Fingerprints]]) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
+def code_scores(
+    prints: Sequence[Sequence[Fingerprints]],
+) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """For owners a < b: the score of their closest attempts, and which of a's attempts that is."""
-    scores, closest = np.zeros((len(prints),) * 2, np.float32), np.zeros((len(prints),) * 2, np.int32)
+    scores, closest = (
+        np.zeros((len(prints),) * 2, np.float32),
+        np.zeros((len(prints),) * 2, np.int32),
+    )
     attempts = [
         (owner, number, attempt)
         for owner, own in enumerate(prints)
@@ -89,5 +105,8 @@ def code_scores(prints: Sequence[Sequence[Fingerprints]]) -> tuple[NDArray[np.fl
         row[short | short[at]] *= _SHORT_SHARE
         best = np.maximum.reduceat(row, firsts).astype(np.float32)
         better = (present > owner) & (best > scores[owner, present])
-        scores[owner, present[better]], closest[owner, present[better]] = best[better], number
+        scores[owner, present[better]], closest[owner, present[better]] = (
+            best[better],
+            number,
+        )
     return scores, closest

@@ -25,15 +25,27 @@ def compare_teams(judge: Judge, starter: Attempt | None) -> Comparison:
     competition, nicknames = judge.competition, people.nicknames(judge.store)
     keys = {phase.id: judge.key(phase)[1].labels for phase in competition.phases}
     attempts: dict[str, list[Attempt]] = {}
-    seen: dict[bytes, bytes] = {}  # most files do not change between attempts, so each is held once
-    for submission in sorted(submissions.find(judge.store), key=lambda each: each.received):
+    seen: dict[
+        bytes, bytes
+    ] = {}  # most files do not change between attempts, so each is held once
+    for submission in sorted(
+        submissions.find(judge.store), key=lambda each: each.received
+    ):
         attempt = _attempt(judge, submission, keys.get(submission.phase))
-        attempt.files.update({name: seen.setdefault(data, data) for name, data in attempt.files.items()})
+        attempt.files.update(
+            {name: seen.setdefault(data, data) for name, data in attempt.files.items()}
+        )
         attempts.setdefault(submission.team, []).append(attempt)
     if not attempts:
-        raise UsageError(f"{competition.title} has no submissions yet. To compare folders, give --dir.")
-    owners = [Owner(team, attempts[team], nicknames.get(team)) for team in sorted(attempts)]
-    examples = dict.fromkeys(path for phase in competition.phases for path in phase.examples.values())
+        raise UsageError(
+            f"{competition.title} has no submissions yet. To compare folders, give --dir."
+        )
+    owners = [
+        Owner(team, attempts[team], nicknames.get(team)) for team in sorted(attempts)
+    ]
+    examples = dict.fromkeys(
+        path for phase in competition.phases for path in phase.examples.values()
+    )
     if examples:
         owners.append(Owner(REFERENCE, [_solution(path) for path in examples]))
     if starter is None and competition.starter:
@@ -45,9 +57,17 @@ def compare_teams(judge: Judge, starter: Attempt | None) -> Comparison:
         phase, found = competition.phase(name), []
         key = keys[phase.id]
         assert key
-        alike = [other for other in competition.phases if other.dataset.folder == phase.dataset.folder]
-        every = {example: path for other in alike for example, path in other.examples.items()}
-        for example, run in structs.replace(phase, examples=every).context(judge.setup).examples.items():
+        alike = [
+            other
+            for other in competition.phases
+            if other.dataset.folder == phase.dataset.folder
+        ]
+        every = {
+            example: path for other in alike for example, path in other.examples.items()
+        }
+        for example, run in (
+            structs.replace(phase, examples=every).context(judge.setup).examples.items()
+        ):
             with sandbox.scratch() as folder:
                 outputs = run(folder / "example", key.max_bytes)
                 if isinstance(outputs, str):
@@ -61,7 +81,9 @@ def compare_teams(judge: Judge, starter: Attempt | None) -> Comparison:
 
 def _solution(folder: Path) -> Attempt:
     if not folder.is_dir():
-        raise UsageError(f"The competition names the solution {folder.name}, but has no such folder.")
+        raise UsageError(
+            f"The competition names the solution {folder.name}, but has no such folder."
+        )
     return structs.replace(read_folder(folder), label=folder.name)
 
 
@@ -75,7 +97,9 @@ def _attempt(judge: Judge, submission: Submission, key: Key | None) -> Attempt:
     outputs = submissions.outputs(judge.store, [submission.run])[submission.run]
     wrong = _mistakes(key, outputs) if key and outputs else None
     name = phase.name if phase else submission.phase
-    return Attempt(attempt.files, attempt.skipped, label, submission.received, name, wrong)
+    return Attempt(
+        attempt.files, attempt.skipped, label, submission.received, name, wrong
+    )
 
 
 def _mistakes(key: Key, outputs: Mapping[str, Path]) -> Mistakes | None:

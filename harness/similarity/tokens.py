@@ -10,7 +10,9 @@ from posixpath import splitext
 
 from msgspec import Struct
 
-_QUOTED = r""" "{3}(?:\\.|(?!"{3}).)*+"{0,3} | "(?:\\.|[^"\\\n])*+"? | '(?:\\.|[^'\\\n])*+'? """
+_QUOTED = (
+    r""" "{3}(?:\\.|(?!"{3}).)*+"{0,3} | "(?:\\.|[^"\\\n])*+"? | '(?:\\.|[^'\\\n])*+'? """
+)
 _LONG = r""" '{3}(?:\\.|(?!'{3}).)*+'{0,3} | "{3}(?:\\.|(?!"{3}).)*+"{0,3} """
 _REST = r"""
     | (?P<number> \.?\d(?:[\w.]|'(?=\d))*+ )
@@ -19,7 +21,14 @@ _REST = r"""
 """
 # Declarations come and go as statements are split or moved, and braces with a matter of taste.
 _SILENT = "{ } ; \\ public private protected internal static final const readonly"
-_SAME = {"while": "for", "foreach": "for", "->": ".", "::": ".", "nullptr": "null", "NULL": "null"}
+_SAME = {
+    "while": "for",
+    "foreach": "for",
+    "->": ".",
+    "::": ".",
+    "nullptr": "null",
+    "NULL": "null",
+}
 _TYPES = "int long short float double char bool boolean void byte unsigned auto var string String"
 _KEYWORDS = """if else for do switch case default break continue return goto new delete class struct enum
     interface try catch finally throw throws null true false sizeof typedef template instanceof extends"""
@@ -32,9 +41,12 @@ class Language(Struct, frozen=True):
 
 def _language(comment: str, imports: str, string: str, words: dict[str, str]) -> Language:
     ignored = rf"{imports} | (?:self|this)(?:\.|->)"
-    pattern = f"(?P<comment>{comment}) | (?P<ignored>{ignored}) | (?P<string>{string}) {_REST}"
+    pattern = (
+        f"(?P<comment>{comment}) | (?P<ignored>{ignored}) | (?P<string>{string}) {_REST}"
+    )
     return Language(
-        re.compile(pattern, re.X | re.S | re.M), words | _SAME | dict.fromkeys(_SILENT.split(), "")
+        re.compile(pattern, re.X | re.S | re.M),
+        words | _SAME | dict.fromkeys(_SILENT.split(), ""),
     )
 
 
@@ -57,7 +69,7 @@ _LANGUAGES = {".py": _PYTHON} | dict.fromkeys(
 
 class Tokens(Struct, frozen=True):
     shapes: list[str]  # the code, with the author's names and constants made alike
-    spans: list[tuple[int, int]]  # where each lies in the text
+    spans: list[tuple[int, int]]  # where each is in the text
     constants: list[str]
     comments: list[str]
 

@@ -57,7 +57,11 @@ def arrivals(record: PhaseRecord) -> list[ScoredRow]:
         return rows
     by_id = {row[0]: row for row in rows}
     sent = submissions.arrivals(record.store, record.phase.id)
-    return [(*by_id[id][:2], received, *by_id[id][3:]) for id, received, _ in sent if id in by_id]
+    return [
+        (*by_id[id][:2], received, *by_id[id][3:])
+        for id, received, _ in sent
+        if id in by_id
+    ]
 
 
 def _picks(record: PhaseRecord, late: bool) -> list[tuple[ScoredRow, int]]:
@@ -66,18 +70,33 @@ def _picks(record: PhaseRecord, late: bool) -> list[tuple[ScoredRow, int]]:
     eligible = defaultdict(list)
     for row in arrivals(record):
         days = record.days_late(row[1], row[2])
-        if bool(days) == late and days <= policy.late_days and row[0] not in record.rulings.withdrawn:
+        if (
+            bool(days) == late
+            and days <= policy.late_days
+            and row[0] not in record.rulings.withdrawn
+        ):
             eligible[row[1]].append((row, days))
     if policy.counts in ("all", "latest"):
-        return [pick for own in eligible.values() for pick in (own if policy.counts == "all" else own[-1:])]
+        return [
+            pick
+            for own in eligible.values()
+            for pick in (own if policy.counts == "all" else own[-1:])
+        ]
 
     def value(pick: tuple[ScoredRow, int]) -> float:
         row, days = pick
-        return policy.after_penalty(row[3], days, scorer.higher_is_better) if days else row[3]
+        return (
+            policy.after_penalty(row[3], days, scorer.higher_is_better)
+            if days
+            else row[3]
+        )
 
     chosen = set(record.choices(late).values()) if policy.counts == "chosen" else set()
     best = max if scorer.higher_is_picked else min  # either keeps the earliest of equals
-    return [best([one for one in own if one[0][0] in chosen] or own, key=value) for own in eligible.values()]
+    return [
+        best([one for one in own if one[0][0] in chosen] or own, key=value)
+        for own in eligible.values()
+    ]
 
 
 def _compared(record: PhaseRecord, entries: list[Entry]) -> list[Entry]:
@@ -85,6 +104,10 @@ def _compared(record: PhaseRecord, entries: list[Entry]) -> list[Entry]:
     stored = [found[entry.submission].score() or Score(0, {}, None) for entry in entries]
     scorer, compared = record.phase.scorer, []
     for entry, score in zip(entries, scorer.compare(stored), strict=True):
-        value = record.policy.after_penalty(score.value, entry.days_late, scorer.higher_is_better)
-        compared.append(structs.replace(entry, score=value, raw_score=score.value, compared=score))
+        value = record.policy.after_penalty(
+            score.value, entry.days_late, scorer.higher_is_better
+        )
+        compared.append(
+            structs.replace(entry, score=value, raw_score=score.value, compared=score)
+        )
     return compared

@@ -71,7 +71,9 @@ def _ahead(scores: Array, worse: Array, better: Array) -> Array:
     gap = scores[:, None] - scores
     # Half of the added rows' effect is a correction for continuity.
     corrected = np.minimum(gap, (gap + low[:, None] - high) / 2)
-    ahead: Array = (corrected > spreads * np.sqrt(variance.clip(0))) & (low[:, None] > high)
+    ahead: Array = (corrected > spreads * np.sqrt(variance.clip(0))) & (
+        low[:, None] > high
+    )
     return ahead
 
 
@@ -83,7 +85,9 @@ class _Resampler:
         self.key, self.rows, self.truth = key, rows, key.truth[rows]
         size = len(self.truth)
         self.block = random.permutation(size) % _BLOCKS
-        self.weights = np.insert(random.standard_exponential((min(size, _BLOCKS), _DRAWS)), 0, 1, axis=1)
+        self.weights = np.insert(
+            random.standard_exponential((min(size, _BLOCKS), _DRAWS)), 0, 1, axis=1
+        )
         self.total = self._sum(np.ones(size))
         self.added = np.insert(random.standard_exponential((2, _DRAWS)), 0, 0, axis=1)
         if key.classes:
@@ -92,9 +96,13 @@ class _Resampler:
             sizes = np.bincount(self.truth, minlength=len(key.classes))
             present = (sizes > 0) | (len(sizes) == 2)
             share = present / np.sqrt(sizes.clip(1))
-            shares = random.gamma(share[:, None] / share.sum(), size=(2, len(sizes), _DRAWS))
+            shares = random.gamma(
+                share[:, None] / share.sum(), size=(2, len(sizes), _DRAWS)
+            )
             self.shares = np.insert(shares, 0, 0, axis=2)
-            self.mistaken = self.shares[0].copy()  # what the wrong row is taken for: the next class
+            self.mistaken = self.shares[
+                0
+            ].copy()  # what the wrong row is taken for: the next class
             self.mistaken[present] = np.roll(self.mistaken[present], 1, axis=0)
 
     def scores(self, predictions: Predictions) -> Array:
@@ -103,23 +111,32 @@ class _Resampler:
             if name in RATIOS:
                 counts = counts or self._counts(predictions.codes[self.rows])
                 tops, bottoms = np.array(list(RATIOS[name](counts))).swapaxes(0, 1)
-                drawn = (tops / np.where(bottoms, bottoms, 1)).sum(axis=0) / (bottoms > 0).sum(axis=0).clip(1)
+                drawn = (tops / np.where(bottoms, bottoms, 1)).sum(axis=0) / (
+                    bottoms > 0
+                ).sum(axis=0).clip(1)
             elif name in LOSSES:
                 losses, power = LOSSES[name]
-                drawn = self._mean_loss(losses(self.truth, predictions.values[self.rows])) ** power
+                drawn = (
+                    self._mean_loss(losses(self.truth, predictions.values[self.rows]))
+                    ** power
+                )
             else:
                 drawn = self._roc_auc(predictions.values[self.rows].T)
             total += weight * drawn.clip(*METRICS[name].bounds)
         return total
 
     def _sum(self, values: Array, rows: Array | slice = slice(None)) -> Array:
-        total: Array = np.bincount(self.block[rows], values, len(self.weights)) @ self.weights
+        total: Array = (
+            np.bincount(self.block[rows], values, len(self.weights)) @ self.weights
+        )
         return total
 
     def _count(self, codes: Array, kept: Array | None = None) -> Array:
         """[class, draw]: the weight of the rows that have each code."""
         blocks = len(self.weights)
-        tally = np.bincount(codes * blocks + self.block, kept, len(self.key.classes) * blocks)
+        tally = np.bincount(
+            codes * blocks + self.block, kept, len(self.key.classes) * blocks
+        )
         counts: Array = tally.reshape(-1, blocks).astype(float) @ self.weights
         return counts
 
@@ -148,10 +165,17 @@ class _Resampler:
             area = np.zeros_like(self.added)
             for side, place, weight, added in (
                 (members, places, self.actual[code], own),
-                (~members, places.max() - places, self.total - self.actual[code], self.shares.sum(1) - own),
+                (
+                    ~members,
+                    places.max() - places,
+                    self.total - self.actual[code],
+                    self.shares.sum(1) - own,
+                ),
             ):
                 others = np.bincount(place, ~side)
                 won = (others.cumsum() - others / 2)[place[side]] / others.sum()
-                area += (self._sum(won, side) + added * [[0], [1]]) / (weight + added) - won.mean() / 2
+                area += (self._sum(won, side) + added * [[0], [1]]) / (
+                    weight + added
+                ) - won.mean() / 2
             areas.append(area)
         return np.array(np.mean(areas, axis=0))

@@ -23,7 +23,9 @@ class Store:
         self.folder = folder.resolve()
         self._local = threading.local()
         self._writing = threading.RLock()  # SQLite's own wait is a coarse sleep
-        self.scored: dict[str, tuple[int, list[Any]]] = {}  # by phase: the last edit read, and the rows
+        self.scored: dict[
+            str, tuple[int, list[Any]]
+        ] = {}  # by phase: the last edit read, and the rows
         self.files = Files(self.folder)
         self.cache = Cache(self.folder / "cache")
         version = self._version()
@@ -43,7 +45,9 @@ class Store:
             if not path.exists():
                 path.touch(0o600)
             connection = sqlite3.connect(path, timeout=600, isolation_level=None)
-            connection.executescript("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+            connection.executescript(
+                "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
+            )
             self._local.connection = connection
         return self._local.connection  # type: ignore[no-any-return]
 
@@ -94,7 +98,9 @@ class Store:
             with self.transaction():
                 version = self._version()
                 if version > len(MIGRATIONS):
-                    raise UsageError(f"{self.folder} was written by a newer harness. Upgrade to open it.")
+                    raise UsageError(
+                        f"{self.folder} was written by a newer harness. Upgrade to open it."
+                    )
                 for migration in MIGRATIONS[version:]:
                     for statement in migration:
                         self.rows(statement)

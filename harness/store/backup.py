@@ -46,8 +46,11 @@ def _remove_abandoned(parent: Path) -> None:
     """A backup that was killed leaves its draft, and no longer holds the lock on it."""
     for draft in parent.glob(".backup-*"):
         with suppress(OSError):
-            is_ours = re.fullmatch(r"\.backup-\w{8}", draft.name) and os.listdir(draft) == ["state"]
-            if is_ours and (lock := try_lock(str(draft))) is not None:
+            is_ours = re.fullmatch(r"\.backup-\w{8}", draft.name) and os.listdir(
+                draft
+            ) == ["state"]
+            lock = try_lock(str(draft)) if is_ours else None
+            if lock is not None:
                 shutil.rmtree(draft)
                 os.close(lock)
 
@@ -59,7 +62,9 @@ def _copy(store: Store, draft: Path) -> int:
         store.connection.backup(copy)
         (verdict,) = copy.execute("PRAGMA integrity_check(1)").fetchone()
         if verdict != "ok":
-            raise HarnessError(f"No backup was made: {store.folder / 'harness.db'} is damaged. {verdict}")
+            raise HarnessError(
+                f"No backup was made: {store.folder / 'harness.db'} is damaged. {verdict}"
+            )
         (count,) = copy.execute("SELECT count(*) FROM submissions").fetchone()
         needed = copy.execute(_NEEDED).fetchall()
     intact = set()

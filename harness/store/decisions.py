@@ -9,7 +9,14 @@ from harness.store import Store
 from harness.store.people import tidy
 
 Kind = Literal[
-    "extension", "attempts", "choice", "withdrawal", "reinstatement", "release", "nickname", "move"
+    "extension",
+    "attempts",
+    "choice",
+    "withdrawal",
+    "reinstatement",
+    "release",
+    "nickname",
+    "move",
 ]
 
 
@@ -35,16 +42,23 @@ class Rulings:
         self.withdrawn: set[int] = set()
         self.released = False
         extensions: dict[str, list[Decision]] = {}
-        grants = set()  # a split copies a grant, which must count once if those teams merge again
+        grants = (
+            set()
+        )  # a split copies a grant, which must count once if those teams merge again
         for decision in decisions(store, phase):
             team, value = decision.team, decision.value
             match decision.kind:
                 case "extension":
                     earlier = extensions.get(team, [])
-                    extensions[team] = [decision, *(one for one in earlier if _is_apart(one, decision))]
+                    extensions[team] = [
+                        decision,
+                        *(one for one in earlier if _is_apart(one, decision)),
+                    ]
                 case "attempts" if (team, decision.made) not in grants:
                     grants.add((team, decision.made))
-                    self.extra_attempts[team] = self.extra_attempts.get(team, 0) + int(value)
+                    self.extra_attempts[team] = self.extra_attempts.get(team, 0) + int(
+                        value
+                    )
                 case "choice":
                     self.choices.append((team, int(value)))
                 case "withdrawal":
@@ -53,7 +67,9 @@ class Rulings:
                     self.withdrawn.discard(int(value))
                 case "release":
                     self.released = True
-        self.extensions = {team: max(one.value for one in own) for team, own in extensions.items()}
+        self.extensions = {
+            team: max(one.value for one in own) for team, own in extensions.items()
+        }
 
 
 def _is_apart(earlier: Decision, later: Decision) -> bool:
@@ -63,7 +79,13 @@ def _is_apart(earlier: Decision, later: Decision) -> bool:
 
 
 def decide(
-    store: Store, by: str, kind: Kind, phase: str, team: str = "", value: float = 0, reason: str = ""
+    store: Store,
+    by: str,
+    kind: Kind,
+    phase: str,
+    team: str = "",
+    value: float = 0,
+    reason: str = "",
 ) -> None:
     with store.transaction():
         store.insert(

@@ -33,16 +33,23 @@ class Files:
 
     def intact_zip(self, digest: str) -> Path:
         if content_hash(self.zip(digest)) != digest:
-            raise HarnessError(f"The stored copy {self.zip(digest)} is damaged. Submit the zip again")
+            raise HarnessError(
+                f"The stored copy {self.zip(digest)} is damaged. Submit the zip again"
+            )
         return self.zip(digest)
 
     def output(self, digest: str | None) -> Path:
         return self._outputs / digest if digest else Path(os.devnull)
 
     @contextmanager
-    def draft(self, source: IO[bytes], most: float = math.inf) -> Iterator[tuple[IO[bytes], str]]:
+    def draft(
+        self, source: IO[bytes], most: float = math.inf
+    ) -> Iterator[tuple[IO[bytes], str]]:
         """A copy with its hash, cut off once it passes `most` bytes. It is removed unless kept."""
-        path, digest = self._owners / f"{self.owner}.{os.urandom(6).hex()}", hashlib.sha256()
+        path, digest = (
+            self._owners / f"{self.owner}.{os.urandom(6).hex()}",
+            hashlib.sha256(),
+        )
         try:
             with path.open("w+b") as file:
                 while file.tell() <= most and (block := source.read(MB)):
@@ -82,7 +89,9 @@ class Files:
             while self._lock is None:
                 lock = (self._owners / os.urandom(8).hex()).open("wb")
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                if os.path.exists(lock.name):  # another process may have swept it before it was locked
+                if os.path.exists(
+                    lock.name
+                ):  # another process may have swept it before it was locked
                     self._lock = lock
             return os.path.basename(self._lock.name)
 

@@ -49,7 +49,9 @@ def enrol(store: Store, team: str, wish: str | None = None) -> None:
     """Add a team if it is new. Without a wish that is free, its nickname is drawn by chance."""
     with store.transaction():
         if nickname(store, team) is None:
-            store.insert("teams", name=team, folded=team.casefold(), nickname=_free(store, [wish]))
+            store.insert(
+                "teams", name=team, folded=team.casefold(), nickname=_free(store, [wish])
+            )
 
 
 def replace_students(store: Store, roster: Iterable[Student]) -> None:
@@ -73,10 +75,18 @@ class Identities:
     """`text in identities` if it would tell the public who a student is, by an id, a login or a full name."""
 
     def __init__(self, roster: Sequence[Student]) -> None:
-        keys = [key for s in roster for key in (s.id, s.canvas_id, s.sis_id, s.login.partition("@")[0])]
+        keys = [
+            key
+            for s in roster
+            for key in (s.id, s.canvas_id, s.sis_id, s.login.partition("@")[0])
+        ]
         self._keys = {"".join(words(key)) for key in keys} - {""}
-        self._names = {frozenset(words(student.name)) for student in roster} - {frozenset()}
-        self._keys |= {"".join(words(s.name)[::step]) for s in roster if s.name for step in (1, -1)}
+        self._names = {frozenset(words(student.name)) for student in roster} - {
+            frozenset()
+        }
+        self._keys |= {
+            "".join(words(s.name)[::step]) for s in roster if s.name for step in (1, -1)
+        }
         self._unspaced = [key for key in self._keys if not key.isascii()]
 
     def __contains__(self, text: str) -> bool:
@@ -93,7 +103,10 @@ class Identities:
 def mentions(text: str, names: Iterable[str]) -> bool:
     """As a word or, for all but the shortest, within one: in AdaAndBob, or in a script without spaces."""
     found = words(text)
-    return any(name in found or (len(name.encode()) > 2 and name in "".join(found)) for name in names)
+    return any(
+        name in found or (len(name.encode()) > 2 and name in "".join(found))
+        for name in names
+    )
 
 
 def words(text: str) -> list[str]:
@@ -106,7 +119,9 @@ def rename(store: Store, team: str, wish: str, *, allow_name: bool = False) -> N
         raise UsageError(f"A nickname is 1 to {LONGEST_NICKNAME} printable characters.")
     with store.transaction():
         if not allow_name and wish in Identities(students(store)):
-            raise UsageError(f"The board is public, and {wish} would identify a student. Choose another.")
+            raise UsageError(
+                f"The board is public, and {wish} would identify a student. Choose another."
+            )
         if _holder(store, wish) not in (None, team):
             raise UsageError(f"The nickname {wish} is taken. Choose another.")
         _name(store, team, wish)
@@ -114,7 +129,9 @@ def rename(store: Store, team: str, wish: str, *, allow_name: bool = False) -> N
 
 def tidy(name: str) -> str:
     """One spelling for names that look alike, as macOS and Linux compose accents differently."""
-    return " ".join(unicodedata.normalize("NFC", name.encode(errors="replace").decode()).split())
+    return " ".join(
+        unicodedata.normalize("NFC", name.encode(errors="replace").decode()).split()
+    )
 
 
 def _name(store: Store, team: str, nickname: str) -> None:

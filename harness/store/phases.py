@@ -29,7 +29,9 @@ def last_names(store: Store) -> dict[str, str]:
 
 
 def _known(store: Store) -> Names:
-    return {id: names.split("\n") for id, names in store.rows("SELECT id, names FROM phases")}
+    return {
+        id: names.split("\n") for id, names in store.rows("SELECT id, names FROM phases")
+    }
 
 
 def _match(store: Store, competition: Competition) -> dict[str, str]:
@@ -43,7 +45,11 @@ def _match(store: Store, competition: Competition) -> dict[str, str]:
     for which in (slice(-1, None), slice(None)):
         for phase in (phase for phase in competition.phases if phase.name not in ids):
             spellings = {name.casefold() for name in (phase.name, *phase.aliases)}
-            found = [id for id in free if spellings & {name.casefold() for name in free[id][which]}]
+            found = [
+                id
+                for id in free
+                if spellings & {name.casefold() for name in free[id][which]}
+            ]
             found = [id for id in found if id in worked] or found[:1]
             if found:
                 ids[phase.name] = found[0]
@@ -58,7 +64,9 @@ def _match(store: Store, competition: Competition) -> dict[str, str]:
                 f'retired = ["{name}"] at the top of the file: its work is then kept, but not counted.'
             )
     for phase in competition.phases:
-        id = ids.setdefault(phase.name, phase.name if phase.name not in known else os.urandom(8).hex())
+        id = ids.setdefault(
+            phase.name, phase.name if phase.name not in known else os.urandom(8).hex()
+        )
         names = [*(name for name in known.get(id, []) if name != phase.name), phase.name]
         if names != known.get(id):
             sql = "INSERT INTO phases VALUES (?1, ?2, NULL, 1) ON CONFLICT (id) DO UPDATE SET names = ?2"

@@ -20,7 +20,10 @@ def waiting(store: Store) -> list[Waiting]:
 
 def add(store: Store, id: int, *, free: bool = False) -> None:
     store.rows(
-        "INSERT OR IGNORE INTO queue (submission, free, owner) VALUES (?, ?, ?)", id, free, store.files.owner
+        "INSERT OR IGNORE INTO queue (submission, free, owner) VALUES (?, ?, ?)",
+        id,
+        free,
+        store.files.owner,
     )
 
 
@@ -32,8 +35,12 @@ def start(store: Store, id: int) -> bool:
     """Take the work, unless it is finished or another process has it."""
     with store.transaction():
         sql = "UPDATE queue SET owner = ?1 WHERE submission = ?2 AND coalesce(owner, ?1) = ?1"
-        if taken := store.connection.execute(sql, (store.files.owner, id)).rowcount:
-            store.rows("UPDATE submissions SET verdict = 'running' WHERE id = ? AND verdict = 'queued'", id)
+        taken = store.connection.execute(sql, (store.files.owner, id)).rowcount
+        if taken:
+            store.rows(
+                "UPDATE submissions SET verdict = 'running' WHERE id = ? AND verdict = 'queued'",
+                id,
+            )
     return bool(taken)
 
 
@@ -47,9 +54,15 @@ def finish(store: Store, id: int) -> bool:
 def recover(store: Store) -> None:
     """Free the work of dead processes, so that nothing stays `running`."""
     # Owners are read first: one that starts after this look is then not taken for dead.
-    owners = [owner for (owner,) in store.rows("SELECT DISTINCT owner FROM queue WHERE owner IS NOT NULL")]
+    owners = [
+        owner
+        for (owner,) in store.rows(
+            "SELECT DISTINCT owner FROM queue WHERE owner IS NOT NULL"
+        )
+    ]
     living = store.files.living_owners()
-    if dead := [owner for owner in owners if owner not in living]:
+    dead = [owner for owner in owners if owner not in living]
+    if dead:
         release(store, *dead)
 
 

@@ -66,7 +66,10 @@ MIGRATIONS = (
         "CREATE TABLE splits (id INTEGER PRIMARY KEY, file TEXT)",
         "INSERT INTO splits SELECT rowid, NULL FROM format1_splits",
         # The students whose it is, one to a line. A roster import notes them before it changes a team.
-        *(f"ALTER TABLE {table} ADD authors TEXT" for table in ("submissions", "decisions", "tokens")),
+        *(
+            f"ALTER TABLE {table} ADD authors TEXT"
+            for table in ("submissions", "decisions", "tokens")
+        ),
         # What a run was made from, beside its zip: a fingerprint, and judge/conditions.py as JSON.
         "ALTER TABLE runs ADD inputs TEXT",
         "ALTER TABLE runs ADD conditions TEXT",
@@ -79,7 +82,10 @@ MIGRATIONS = (
         *(
             f"""UPDATE scores SET {column} = coalesce(
                 (SELECT file FROM outputs WHERE outputs.run = scores.run AND name = '{name}'), '')"""
-            for column, name in (("log", "/scorer.log"), ("page", "/detailed_results.html"))
+            for column, name in (
+                ("log", "/scorer.log"),
+                ("page", "/detailed_results.html"),
+            )
         ),
         # The values of the score in force, so that a board reads one table.
         "ALTER TABLE submissions ADD value REAL",

@@ -53,7 +53,9 @@ class Submission(Struct, frozen=True):
         return self.verdict != "rejected" or self.cost != "nothing"
 
     def score(self, private: bool = False) -> Score | None:
-        return _SCORE.decode((self.private_json if private else self.public_json) or "null")
+        return _SCORE.decode(
+            (self.private_json if private else self.public_json) or "null"
+        )
 
 
 _SELECT = """
@@ -67,13 +69,19 @@ def find(store: Store, **equal: object) -> list[Submission]:
     """In the order of their ids. A column given as None is not filtered on."""
     equal = {column: value for column, value in equal.items() if value is not None}
     where = " AND ".join(["1", *(f"s.{column} = ?" for column in equal)])
-    return [Submission(*row) for row in store.rows(f"{_SELECT} WHERE {where} ORDER BY s.id", *equal.values())]
+    return [
+        Submission(*row)
+        for row in store.rows(f"{_SELECT} WHERE {where} ORDER BY s.id", *equal.values())
+    ]
 
 
 def latest(store: Store, team: str | None, before: float, most: int) -> list[Submission]:
     """Newest first, of one team or of all."""
     where = "team = coalesce(?, team) AND s.id < ? ORDER BY s.id DESC LIMIT ?"
-    return [Submission(*row) for row in store.rows(f"{_SELECT} WHERE {where}", team, before, most)]
+    return [
+        Submission(*row)
+        for row in store.rows(f"{_SELECT} WHERE {where}", team, before, most)
+    ]
 
 
 def many(store: Store, ids: Iterable[int]) -> dict[int, Submission]:
@@ -92,7 +100,10 @@ def get(store: Store, id: int) -> Submission:
 def add(store: Store, submission: Submission, sent: float | None = None) -> int:
     columns = Submission.__struct_fields__[1 : Submission.__struct_fields__.index("run")]
     return store.insert(
-        "submissions", recorded=time.time(), sent=sent, **{key: getattr(submission, key) for key in columns}
+        "submissions",
+        recorded=time.time(),
+        sent=sent,
+        **{key: getattr(submission, key) for key in columns},
     )
 
 
@@ -100,7 +111,9 @@ def add_repeat(store: Store, id: int, received: float, sent: float | None) -> No
     store.rows("INSERT OR IGNORE INTO repeats VALUES (?, ?, ?)", id, received, sent)
 
 
-def arrivals(store: Store, phase: str, team: str | None = None) -> list[tuple[int, float, float | None]]:
+def arrivals(
+    store: Store, phase: str, team: str | None = None
+) -> list[tuple[int, float, float | None]]:
     """The id, `received` and `sent` of each accepted upload, repeats too, in the order of sending."""
     return store.rows(
         """SELECT id, times.received, times.sent FROM submissions JOIN (
@@ -126,7 +139,11 @@ def keep_run(store: Store, outcome: Outcome) -> tuple[str, dict[str, str]]:
 
 
 def add_run(
-    store: Store, id: int, outcome: Outcome, kept: tuple[str, dict[str, str]], **made_from: str
+    store: Store,
+    id: int,
+    outcome: Outcome,
+    kept: tuple[str, dict[str, str]],
+    **made_from: str,
 ) -> int:
     facts = ("verdict", "message", "seconds", "memory_mb", "sandbox", "versions")
     values = {key: getattr(outcome, key) for key in facts} | made_from
@@ -145,14 +162,22 @@ def settle(store: Store, results: Sequence[tuple[int, int, str | None, Scored]])
     edit = store.value("SELECT max(edit) + 1 FROM submissions")
     scores, updates = [], []
     for score, (id, run, scorer, scored) in enumerate(results, first):
-        values = scored.public and scored.public.value, scored.private and scored.private.value
-        texts = msgspec.json.encode(scored.public).decode(), msgspec.json.encode(scored.private).decode()
+        values = (
+            scored.public and scored.public.value,
+            scored.private and scored.private.value,
+        )
+        texts = (
+            msgspec.json.encode(scored.public).decode(),
+            msgspec.json.encode(scored.private).decode(),
+        )
         files = store.files.keep_all([scored.log, scored.page])
         if scorer:
             scores.append((score, run, scorer, *values, *texts, *files))
         said = scored.verdict, scored.message, scored.public_message
         updates.append((run, score if scorer else None, *values, *said, edit, id))
-    store.connection.executemany("INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", scores)
+    store.connection.executemany(
+        "INSERT INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", scores
+    )
     store.connection.executemany(
         """UPDATE submissions SET run = ?, score = ?, value = ?, private_value = ?,
         verdict = ?, message = ?, public_message = ?, edit = ? WHERE id = ?""",
@@ -160,7 +185,9 @@ def settle(store: Store, results: Sequence[tuple[int, int, str | None, Scored]])
     )
 
 
-def outputs(store: Store, runs: Iterable[int | None]) -> dict[int | None, dict[str, Path]]:
+def outputs(
+    store: Store, runs: Iterable[int | None]
+) -> dict[int | None, dict[str, Path]]:
     """Each run's, by their names."""
     found: dict[int | None, dict[str, Path]] = {run: {} for run in runs}
     sql = "SELECT run, name, file FROM outputs WHERE run IN (SELECT value FROM json_each(?))"
@@ -171,7 +198,9 @@ def outputs(store: Store, runs: Iterable[int | None]) -> dict[int | None, dict[s
 
 def scored_output(store: Store, phase: str) -> dict[str, Path]:
     """That of the phase's latest submission with a score, if there is one."""
-    run = store.value("SELECT max(run) FROM submissions WHERE phase = ? AND value NOT NULL", phase)
+    run = store.value(
+        "SELECT max(run) FROM submissions WHERE phase = ? AND value NOT NULL", phase
+    )
     return outputs(store, [run])[run]
 
 
@@ -184,15 +213,21 @@ def logs(store: Store, id: int) -> tuple[str, bytes, bytes, bytes]:
     return versions or "", log, scorer_log, page
 
 
-def charges(store: Store, phase: str, team: str, but: int = 0) -> list[tuple[Cost, float]]:
-    sql = "SELECT cost, received FROM submissions WHERE phase = ? AND team = ? AND id != ?"
+def charges(
+    store: Store, phase: str, team: str, but: int = 0
+) -> list[tuple[Cost, float]]:
+    sql = (
+        "SELECT cost, received FROM submissions WHERE phase = ? AND team = ? AND id != ?"
+    )
     return store.rows(sql, phase, team, but)
 
 
 def scored(store: Store, phase: str) -> list[ScoredRow]:
     """Oldest first. Only the rows that changed since the last call are read."""
     seen, rows = store.scored.get(phase, (-1, []))
-    newest = store.value("SELECT max(edit) FROM submissions") or 0  # first, so that no edit is missed
+    newest = (
+        store.value("SELECT max(edit) FROM submissions") or 0
+    )  # first, so that no edit is missed
     changed = store.rows(
         """SELECT id, team, received, value, private_value FROM submissions
         WHERE +phase = ? AND edit > ?""",

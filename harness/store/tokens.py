@@ -44,7 +44,11 @@ def users(store: Store) -> set[User]:
 
 def revoke(store: Store, of: User) -> int:
     """A student's tokens; or a team's with its members'; or the organiser's. Returns how many."""
-    column = "student" if of.student else "coalesce((SELECT team FROM students WHERE id = student), team)"
+    column = (
+        "student"
+        if of.student
+        else "coalesce((SELECT team FROM students WHERE id = student), team)"
+    )
     with store.transaction():
         sql = f"DELETE FROM tokens WHERE parent IS NULL AND {column} IS ?"
         return store.connection.execute(sql, (of.student or of.team,)).rowcount
@@ -72,13 +76,21 @@ def session_user(store: Store, session: str) -> User | None:
 
 def close_session(store: Store, session: str) -> None:
     with store.transaction():
-        store.rows("DELETE FROM tokens WHERE digest = ? AND parent IS NOT NULL", _digest(session))
+        store.rows(
+            "DELETE FROM tokens WHERE digest = ? AND parent IS NOT NULL", _digest(session)
+        )
 
 
 def _add(store: Store, to: User, parent: str | None, secret: str | None = None) -> str:
     secret = secret or new_secret()
     with store.transaction():
-        store.insert("tokens", digest=_digest(secret), made=time.time(), parent=parent, **to._asdict())
+        store.insert(
+            "tokens",
+            digest=_digest(secret),
+            made=time.time(),
+            parent=parent,
+            **to._asdict(),
+        )
     return secret
 
 

@@ -74,12 +74,16 @@ class Board(Struct, kw_only=True):
     primary: str | None
     needs: list[str]  # what would update its stale rows
     rows: list[Row]
-    timeline: list[tuple[str, float, float]] | UnsetType = UNSET  # for a plot: team, time and score
+    timeline: list[tuple[str, float, float]] | UnsetType = (
+        UNSET  # for a plot: team, time and score
+    )
     timezone: str | UnsetType = UNSET
 
     @property
     def heading(self) -> str:
-        return f"{self.competition}: {self.phase}" + (f" ({self.kind})" if self.kind else "")
+        return f"{self.competition}: {self.phase}" + (
+            f" ({self.kind})" if self.kind else ""
+        )
 
     @property
     def has_intervals(self) -> bool:

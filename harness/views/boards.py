@@ -19,9 +19,15 @@ def board(
     late: bool = False,
     intervals: bool = False,
 ) -> Board:
-    record, policy, columns = PhaseRecord(judge, phase), phase.policy, phase.scorer.columns
+    record, policy, columns = (
+        PhaseRecord(judge, phase),
+        phase.policy,
+        phase.scorer.columns,
+    )
     asked = private and bool(policy.private_fraction)
-    private = bool(policy.private_fraction) and audience.sees_private_scores(record, asked)
+    private = bool(policy.private_fraction) and audience.sees_private_scores(
+        record, asked
+    )
     if asked and not private:
         raise UsageError("The private scores have not been released.")
     entries = standings.board(record, late=late, private=private, every=True)
@@ -44,13 +50,20 @@ def board(
         if audience.sees_names:
             row.nickname, row.flags = nicknames[entry.team], one.flags.splitlines()
         if late:
-            row.raw_score, row.days_late = audience.score(entry.raw_score), entry.days_late
+            row.raw_score, row.days_late = (
+                audience.score(entry.raw_score),
+                entry.days_late,
+            )
         rows.append(row)
     if intervals and any(needs.values()):
         command = "rerun" if "rerun" in needs.values() else "rescore"
-        raise UsageError(f"Some scores are stale, so they have no intervals. Run harness {command}.")
+        raise UsageError(
+            f"Some scores are stale, so they have no intervals. Run harness {command}."
+        )
     if intervals and rows:
-        _add_intervals(record, audience, rows, [found[row.submission].run for row in rows], private)
+        _add_intervals(
+            record, audience, rows, [found[row.submission].run for row in rows], private
+        )
     kind = ["late"] if late else []
     if policy.private_fraction:
         kind.append("private" if private else "public")
@@ -61,7 +74,10 @@ def board(
         deadline=judge.competition.clock(policy.due()) if policy.deadline else None,
         higher_is_better=phase.scorer.higher_is_better,
         columns=list(columns),
-        titles={key: key.replace(one.key, one.title or one.key, 1) for key, one in columns.items()},
+        titles={
+            key: key.replace(one.key, one.title or one.key, 1)
+            for key, one in columns.items()
+        },
         places={key: column.precision for key, column in columns.items()},
         primary=phase.scorer.primary,
         needs=sorted({need for need in needs.values() if need}),
@@ -70,7 +86,12 @@ def board(
 
 
 def chart(
-    judge: Judge, phase: Phase, audience: Audience, *, private: bool = False, late: bool = False
+    judge: Judge,
+    phase: Phase,
+    audience: Audience,
+    *,
+    private: bool = False,
+    late: bool = False,
 ) -> Board:
     """A board to draw: with intervals where there are any, and each team's scores in time."""
     try:
@@ -81,15 +102,24 @@ def chart(
     private = audience.sees_private_scores(record, private)
     view.timezone = judge.competition.timezone or "UTC"
     view.timeline = [
-        (nicknames[team], received, audience.score(hidden if private and hidden is not None else value))
+        (
+            nicknames[team],
+            received,
+            audience.score(hidden if private and hidden is not None else value),
+        )
         for id, team, received, value, hidden in standings.arrivals(record)
-        if id not in record.rulings.withdrawn and bool(record.days_late(team, received)) == late
+        if id not in record.rulings.withdrawn
+        and bool(record.days_late(team, received)) == late
     ]
     return view
 
 
 def _add_intervals(
-    record: PhaseRecord, audience: Audience, rows: list[Row], runs: list[int | None], private: bool
+    record: PhaseRecord,
+    audience: Audience,
+    rows: list[Row],
+    runs: list[int | None],
+    private: bool,
 ) -> None:
     from harness.standings.intervals import intervals
 
@@ -98,8 +128,18 @@ def _add_intervals(
         cause = f"{record.phase.name} is not scored by labels"
         raise UsageError(f"Intervals resample rows of labels, and {cause}.")
     if any(row.days_late and row.raw_score != row.score for row in rows):
-        raise UsageError("Scores after a late penalty have no intervals. Leave out --late.")
-    kept = [path for own in submissions.outputs(record.store, runs).values() for path in own.values()]
+        raise UsageError(
+            "Scores after a late penalty have no intervals. Leave out --late."
+        )
+    kept = [
+        path
+        for own in submissions.outputs(record.store, runs).values()
+        for path in own.values()
+    ]
     for row, one in zip(rows, intervals(labels, kept, private=private), strict=True):
         row.low, row.high = audience.score(one.low), audience.score(one.high)
-        row.best_rank, row.worst_rank, row.like_leader = one.best_rank, one.worst_rank, one.like_leader
+        row.best_rank, row.worst_rank, row.like_leader = (
+            one.best_rank,
+            one.worst_rank,
+            one.like_leader,
+        )

@@ -39,7 +39,9 @@ def grid(board: Board) -> tuple[list[str], list[list[Cell]]]:
         ]
     for key, title in board.titles.items():
         if key != board.primary or title.lower() != "score":  # that stands there already
-            columns.append((title, [_metric(row, key, board.places[key]) for row in rows]))
+            columns.append(
+                (title, [_metric(row, key, board.places[key]) for row in rows])
+            )
     columns.append(("submission", [row.submission for row in rows]))
     notes: list[Cell] = [note(stale=row.stale, flagged=row.flags) for row in rows]
     if any(notes):
@@ -81,7 +83,11 @@ def _csv_boards(boards: Sequence[Board]) -> str:
     rows: list[Any] = [msgspec.to_builtins(row) for board in boards for row in board.rows]
     first = ["phase", "rank", "team", "score"]
     metrics = list(dict.fromkeys(name for board in boards for name in board.columns))
-    rest = [key for key in (list(rows[0]) if rows else ["submission"]) if key not in (*first, "metrics")]
+    rest = [
+        key
+        for key in (list(rows[0]) if rows else ["submission"])
+        if key not in (*first, "metrics")
+    ]
     cells = [
         [*map(row.get, first), *map(row["metrics"].get, metrics)]
         + [" ".join(row[key]) if key == "flags" else row.get(key) for key in rest]
@@ -95,9 +101,11 @@ def _markdown_boards(boards: Sequence[Board]) -> str:
     parts: list[str] = []
     for board in boards:
         header, rows = grid(board)
-        cells = [[*header], *rows]
-        lines = [[markdown_cell(number(cell)) for cell in row] for row in cells]
-        lines.insert(1, ["---" if name in ("team", "note") else "---:" for name in header])
+        lines = [list(map(markdown_cell, header))]
+        lines += [[markdown_cell(number(cell)) for cell in row] for row in rows]
+        lines.insert(
+            1, ["---" if name in ("team", "note") else "---:" for name in header]
+        )
         body = ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
         parts += [f"## {markdown_cell(board.heading)}", *body, *footnotes(board)]
     return "\n\n".join(parts) + "\n"
@@ -117,7 +125,9 @@ def _html_boards(boards: Sequence[Board]) -> str:
     from html import escape
 
     def tags(name: str, *cells: Cell) -> str:
-        return "".join(f"<{name}>{escape(one_line(number(cell)))}</{name}>" for cell in cells)
+        return "".join(
+            f"<{name}>{escape(one_line(number(cell)))}</{name}>" for cell in cells
+        )
 
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
@@ -128,14 +138,20 @@ def _html_boards(boards: Sequence[Board]) -> str:
         header, rows = grid(board)
         lines = "\n".join(f"<tr>{tags('td', *row)}</tr>" for row in rows)
         body = f"<div><table>\n<tr>{tags('th', *header)}</tr>\n{lines}\n</table></div>"
-        parts += [tags("h2", board.heading), body if rows else "", tags("p", *footnotes(board))]
+        parts += [
+            tags("h2", board.heading),
+            body if rows else "",
+            tags("p", *footnotes(board)),
+        ]
     return "\n".join([*parts, "</html>\n"])
 
 
 BOARD_FORMATS: dict[str, Callable[[Sequence[Board]], str]] = {
     "table": _plain_boards,
     "csv": _csv_boards,
-    "json": lambda boards: as_json([row for board in boards for row in board.rows]) + "\n",
+    "json": lambda boards: (
+        as_json([row for board in boards for row in board.rows]) + "\n"
+    ),
     "markdown": _markdown_boards,
     "html": _html_boards,
 }

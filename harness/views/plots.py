@@ -22,9 +22,22 @@ from harness.text import one_line
 from harness.views import Board, Row
 
 # Without a date, the same plot gives the same PDF.
-_METADATA: dict[str, dict[str, None]] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+_METADATA: dict[str, dict[str, None]] = {
+    "png": {},
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+}
 _MOST_NAMED, _MOST_COLOURED, _LONGEST_LABEL = 40, 8, 32
-_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8c564b")
+_COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#000000",
+    "#8c564b",
+)
 _GREY, _MARKERS = "#8a8a8a", "osD^vPX"
 
 
@@ -32,13 +45,17 @@ def file_type(path: Path | IO[bytes]) -> str:
     """By the file's name. A stream gets a PNG."""
     kind = path.suffix.lower().removeprefix(".") if isinstance(path, Path) else "png"
     if kind not in _METADATA:
-        raise UsageError(f"A plot cannot be written to {path}. End its name in .png, .pdf or .svg.")
+        raise UsageError(
+            f"A plot cannot be written to {path}. End its name in .png, .pdf or .svg."
+        )
     return kind
 
 
 def draw_standings(charts: Sequence[Board], path: Path | IO[bytes]) -> None:
     """For each phase, the scores with their intervals, beside the scores over time."""
-    heights = [max(3.6, 1.6 + 0.22 * min(len(chart.rows), _MOST_NAMED)) for chart in charts]
+    heights = [
+        max(3.6, 1.6 + 0.22 * min(len(chart.rows), _MOST_NAMED)) for chart in charts
+    ]
     figure = Figure(figsize=(13, sum(heights)), layout="constrained")
     panels = figure.subfigures(len(charts), squeeze=False, height_ratios=heights)[:, 0]
     for chart, panel in zip(charts, panels, strict=True):
@@ -60,13 +77,34 @@ def _ranking(axes: Axes, rows: Sequence[Row], label: str, has_intervals: bool) -
         (True, _COLOURS[0], "cannot be told from the leader"),
         (False, _GREY, "behind the leader"),
     ):
-        group = {at: row for at, row in enumerate(rows, 1) if (row.like_leader is not False) == close}
+        group = {
+            at: row
+            for at, row in enumerate(rows, 1)
+            if (row.like_leader is not False) == close
+        }
         if group:
             scores = [row.score for row in group.values()]
-            axes.plot(scores, list(group), "o", color=colour, markersize=5 if named else 2, label=meaning)
+            axes.plot(
+                scores,
+                list(group),
+                "o",
+                color=colour,
+                markersize=5 if named else 2,
+                label=meaning,
+            )
             if has_intervals:
-                lows, highs = ([getattr(row, end) for row in group.values()] for end in ("low", "high"))
-                axes.hlines(list(group), lows, highs, colour, linewidth=2 if named else 1, alpha=0.5)
+                lows, highs = (
+                    [getattr(row, end) for row in group.values()]
+                    for end in ("low", "high")
+                )
+                axes.hlines(
+                    list(group),
+                    lows,
+                    highs,
+                    colour,
+                    linewidth=2 if named else 1,
+                    alpha=0.5,
+                )
     if named:
         names = [f"{row.rank}. {_text(row.team)}" for row in rows]
         axes.set_yticks(range(1, len(rows) + 1), names, **_as_text())
@@ -74,7 +112,11 @@ def _ranking(axes: Axes, rows: Sequence[Row], label: str, has_intervals: bool) -
         axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     margin = max(0.6, len(rows) / 100)
     axes.set_ylim(len(rows) + margin, 1 - margin)
-    _label(axes, f"{label}, with its 95% interval" if has_intervals else label, "Team" if named else "Place")
+    _label(
+        axes,
+        f"{label}, with its 95% interval" if has_intervals else label,
+        "Team" if named else "Place",
+    )
 
 
 def _timeline(axes: Axes, chart: Board, label: str) -> None:
@@ -87,15 +129,19 @@ def _timeline(axes: Axes, chart: Board, label: str) -> None:
     for row, colour in zip(chart.rows[:_MOST_COLOURED], _COLOURS, strict=False):
         names.append(row.team)
         points = zip(*history.pop(row.team, []), strict=True)
-        lines += axes.plot(*points, "o-", color=colour, markersize=5, drawstyle="steps-post", zorder=3)
-    if others := [point for points in history.values() for point in points]:
+        lines += axes.plot(
+            *points, "o-", color=colour, markersize=5, drawstyle="steps-post", zorder=3
+        )
+    others = [point for points in history.values() for point in points]
+    if others:
         names.append(f"{len(history):,} more")
         lines += axes.plot(*zip(*others, strict=True), ".", color=_GREY, alpha=0.4)
     _legend(axes, lines, names)
     margin = max((max(times) - min(times)) / 20, dt.timedelta(minutes=5))
     axes.set(xlim=(min(times) - margin, max(times) + margin))
     ticks: Any = dates  # this module has no type hints
-    axes.xaxis.set_major_locator(locator := ticks.AutoDateLocator(zone, minticks=3, maxticks=8))
+    locator = ticks.AutoDateLocator(zone, minticks=3, maxticks=8)
+    axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ticks.ConciseDateFormatter(locator, zone))
     _label(axes, f"Received ({chart.timezone})", label)
 
@@ -107,18 +153,28 @@ def draw_curve(points: Sequence[CurvePoint], title: str, path: Path) -> None:
     curves: dict[str, dict[int, float]] = defaultdict(dict)
     for point in points:
         accuracy = point.accuracy
-        curves[point.submission][point.percent] = math.nan if accuracy is None else accuracy
+        curves[point.submission][point.percent] = (
+            math.nan if accuracy is None else accuracy
+        )
     lines = []
     for at, curve in enumerate(curves.values()):
         style = _MARKERS[at % len(_MARKERS)] + "-"
-        lines += axes.plot(list(curve), list(curve.values()), style, color=_COLOURS[at % len(_COLOURS)])
+        lines += axes.plot(
+            list(curve), list(curve.values()), style, color=_COLOURS[at % len(_COLOURS)]
+        )
     _legend(axes, lines, list(curves))
     rows: Mapping[int, int] = {point.percent: point.rows for point in points}
     axes.set_xscale("log")
-    axes.set_xticks(list(rows), [f"{percent}%\n({count:,})" for percent, count in rows.items()])
+    axes.set_xticks(
+        list(rows), [f"{percent}%\n({count:,})" for percent, count in rows.items()]
+    )
     axes.minorticks_off()
     axes.set_title(_text(title, 80), **_as_text())
-    _label(axes, "Share of the remaining training data (rows)", "Accuracy on the held-out rows")
+    _label(
+        axes,
+        "Share of the remaining training data (rows)",
+        "Accuracy on the held-out rows",
+    )
     _save(figure, path)
 
 
@@ -131,7 +187,9 @@ def _label(axes: Axes, x: str, y: str) -> None:
 def _legend(axes: Axes, lines: Sequence[Any], names: Sequence[str]) -> None:
     """The names go in afterwards, as matplotlib would drop one that begins with an underscore."""
     shown = lines[:20]
-    legend = axes.legend(shown, ["-"] * len(shown), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    legend = axes.legend(
+        shown, ["-"] * len(shown), loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+    )
     for text, name in zip(legend.get_texts(), names, strict=False):
         text.set(text=_text(name), **_as_text())
 
@@ -158,7 +216,20 @@ def _text(text: str, longest: int = _LONGEST_LABEL) -> str:
 def _fonts() -> tuple[list[str], set[int]]:
     """matplotlib's own font, then one for CJK if the machine has any; and the letters that they have."""
     installed = sorted({font.name for font in font_manager.fontManager.ttflist})
-    marks = ("CJK", "WenQuanYi", "Source Han", "Droid Sans Fallback", "Arial Unicode", "Hiragino Sans")
-    names = ["DejaVu Sans", *[name for mark in marks for name in installed if mark in name][:1]]
-    paths = [font_manager.findfont(font_manager.FontProperties(family=[name])) for name in names]
+    marks = (
+        "CJK",
+        "WenQuanYi",
+        "Source Han",
+        "Droid Sans Fallback",
+        "Arial Unicode",
+        "Hiragino Sans",
+    )
+    names = [
+        "DejaVu Sans",
+        *[name for mark in marks for name in installed if mark in name][:1],
+    ]
+    paths = [
+        font_manager.findfont(font_manager.FontProperties(family=[name]))
+        for name in names
+    ]
     return names, {code for path in paths for code in FT2Font(path).get_charmap()}

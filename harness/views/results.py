@@ -21,21 +21,35 @@ from scoring_program.rules import Score
 
 
 def results(
-    judge: Judge, found: Sequence[Submission], audience: Audience, *, private: bool = False
+    judge: Judge,
+    found: Sequence[Submission],
+    audience: Audience,
+    *,
+    private: bool = False,
 ) -> list[Result]:
     """A participant is given only their own team's; `private` is the organiser's to ask for."""
     competition = judge.competition
     records = {phase.id: PhaseRecord(judge, phase) for phase in competition.phases}
     names = phases.last_names(judge.store)
     nickname = functools.cache(lambda team: people.nickname(judge.store, team) or "")
-    attempts_left = functools.cache(lambda phase, team: records[phase].attempts_left(team))
+    attempts_left = functools.cache(
+        lambda phase, team: records[phase].attempts_left(team)
+    )
 
     @functools.cache
-    def ranked(phase: str, late: bool) -> tuple[list[standings.Entry], dict[str | int, standings.Entry]]:
+    def ranked(
+        phase: str, late: bool
+    ) -> tuple[list[standings.Entry], dict[str | int, standings.Entry]]:
         """The board; and its entries by submission, with each team's best by its name."""
         record = records[phase]
-        board = standings.board(record, late=late, private=record.rulings.released, every=True)
-        return board, {key: entry for entry in reversed(board) for key in (entry.team, entry.submission)}
+        board = standings.board(
+            record, late=late, private=record.rulings.released, every=True
+        )
+        return board, {
+            key: entry
+            for entry in reversed(board)
+            for key in (entry.team, entry.submission)
+        }
 
     views = []
     for one in found:
@@ -56,7 +70,11 @@ def results(
             sandbox=one.sandbox,
         )
         if audience.sees_names:
-            view.nickname, view.student, view.flags = nickname(one.team), one.student, one.flags.splitlines()
+            view.nickname, view.student, view.flags = (
+                nickname(one.team),
+                one.student,
+                one.flags.splitlines(),
+            )
         if record:
             view.days_late = record.days_late(one.team, one.received)
             view.withdrawn = one.id in record.rulings.withdrawn
@@ -71,14 +89,22 @@ def results(
                 if entry:
                     view.rank, view.counted = entry.rank, entry.submission
                 may_be_repeated = record.policy.counts == "latest" and not view.days_late
-                again = ranked(one.phase, True)[1].get(one.id) if may_be_repeated else None
+                again = (
+                    ranked(one.phase, True)[1].get(one.id) if may_be_repeated else None
+                )
                 if again:
                     view.notices.append(
                         f"It was sent again {again.days_late} d late, so it also stands on the late "
                         f"board, with {again.score:.4f}. The better of the two boards is graded."
                     )
-                if score and record.phase.scorer.is_relative:  # as it stands, or would, among the others
-                    others = [other.compared for other in board if other.compared and other is not entry]
+                if (
+                    score and record.phase.scorer.is_relative
+                ):  # as it stands, or would, among the others
+                    others = [
+                        other.compared
+                        for other in board
+                        if other.compared and other is not entry
+                    ]
                     score = record.phase.scorer.compare([score, *others])[0]
             if audience.sees_private_scores(record, private):
                 hidden = one.score(private=True)
@@ -87,12 +113,18 @@ def results(
     return views
 
 
-def details(judge: Judge, submission: Submission, audience: Audience, *, private: bool = False) -> Result:
+def details(
+    judge: Judge, submission: Submission, audience: Audience, *, private: bool = False
+) -> Result:
     """A result with its log, for whoever may read what the run printed."""
     (view,) = results(judge, [submission], audience, private=private)
     phase = judge.competition.by_id.get(submission.phase)
     view.versions, log, scorer_log, page = submissions.logs(judge.store, submission.id)
-    view.log = _log(log, scorer_log if audience.is_organiser else b"") if audience.sees_log(phase) else None
+    view.log = (
+        _log(log, scorer_log if audience.is_organiser else b"")
+        if audience.sees_log(phase)
+        else None
+    )
     is_shown = page and audience.sees_detailed_results(phase)
     view.detailed_results = page.decode(errors="replace") if is_shown else None
     return view
@@ -102,7 +134,9 @@ def receipts(
     judge: Judge, uploads: Sequence[Upload], taken: Sequence[tuple[int, bool] | Exception]
 ) -> list[Result]:
     """For the organiser: what became of each upload of a batch."""
-    found = submissions.many(judge.store, (one[0] for one in taken if isinstance(one, tuple)))
+    found = submissions.many(
+        judge.store, (one[0] for one in taken if isinstance(one, tuple))
+    )
     by_id = dict(zip(found, results(judge, list(found.values()), ORGANISER), strict=True))
     return [
         structs.replace(by_id[receipt[0]], repeated=receipt[1])
@@ -113,7 +147,9 @@ def receipts(
             team=upload.team,
             filename=printable(upload.filename),
             verdict="harness_error",
-            message=printable(f"It could not be stored: {receipt}. This cost no attempt; submit it again."),
+            message=printable(
+                f"It could not be stored: {receipt}. This cost no attempt; submit it again."
+            ),
         )
         for upload, receipt in zip(uploads, taken, strict=True)
     ]
@@ -121,7 +157,9 @@ def receipts(
 
 def after_runs(judge: Judge, faults: Mapping[int, str | None]) -> list[Result]:
     """A rerun that failed through us is shown as our fault, though the earlier result stands."""
-    views = results(judge, list(submissions.many(judge.store, faults).values()), ORGANISER)
+    views = results(
+        judge, list(submissions.many(judge.store, faults).values()), ORGANISER
+    )
     for view in views:
         fault = faults[view.id or 0]
         if fault:
@@ -148,7 +186,9 @@ def trial(competition: Competition, phase: Phase, tried: Trial) -> Result:
     return _with_score(view, ORGANISER, phase, score)
 
 
-def _with_score(view: Result, audience: Audience, phase: Phase | None, score: Score | None) -> Result:
+def _with_score(
+    view: Result, audience: Audience, phase: Phase | None, score: Score | None
+) -> Result:
     if score and (phase or audience.is_organiser):
         view.score, view.confusion = audience.score(score.value), score.confusion
         view.metrics = audience.metrics(phase, score.metrics)

@@ -12,21 +12,37 @@ def result(view: Result) -> str:
     """One submission or trial, in full."""
     who = f"submission {view.id} of {view.team}" if view.id else view.team or "trial"
     parts = [f"{name} {number(value)}" for name, value in view.metrics.items()]
-    score = number(view.score) + (f"  ({', '.join(parts)})" if 0 < len(parts) <= 6 else "")
-    rank = f"{view.rank} of {view.teams}" + (" on the late board" if view.days_late else "")
+    score = number(view.score) + (
+        f"  ({', '.join(parts)})" if 0 < len(parts) <= 6 else ""
+    )
+    rank = f"{view.rank} of {view.teams}" + (
+        " on the late board" if view.days_late else ""
+    )
     if view.counted != view.id:
         rank += f", with submission {view.counted}"
     used = f"{view.seconds:.2f} s, {view.memory_mb:.0f} MB (sandbox: {view.sandbox})"
     facts = [  # each with whether it applies
         ("Verdict", ", ".join(filter(None, [view.verdict, _note(view)])), True),
         ("Score", score, view.score is not None),
-        ("Private", number(view.private_score or 0.0), isinstance(view.private_score, float)),
+        (
+            "Private",
+            number(view.private_score or 0.0),
+            isinstance(view.private_score, float),
+        ),
         ("Feedback" if view.verdict == "scored" else "Cause", view.message, view.message),
         ("Rank", rank, view.rank),
-        ("Late", f"{counted(view.days_late, 'day')}; received {view.received}", view.days_late),
+        (
+            "Late",
+            f"{counted(view.days_late, 'day')}; received {view.received}",
+            view.days_late,
+        ),
         ("Used", used, view.seconds),
         ("Attempts", f"{view.attempts_left} left", view.attempts_left is not None),
-        ("Needs", f"harness {view.needs}, as the data or the settings have changed", view.needs),
+        (
+            "Needs",
+            f"harness {view.needs}, as the data or the settings have changed",
+            view.needs,
+        ),
         (
             "Details",
             f"harness show {view.id} --detailed-results FILE writes the page.",
@@ -42,7 +58,12 @@ def result(view: Result) -> str:
     if view.confusion and len(view.confusion) <= 12:
         header = ["", *(f"predicted {label}" for label in view.confusion)]
         rows = view.confusion.items()
-        lines += ["", table(header, [[f"true {label}", *counts.values()] for label, counts in rows])]
+        lines += [
+            "",
+            table(
+                header, [[f"true {label}", *counts.values()] for label, counts in rows]
+            ),
+        ]
     if view.log:
         lines += ["", "Log", printable(view.log).rstrip()]
     return "\n".join(lines)
@@ -59,7 +80,19 @@ def listing(views: Sequence[Result], *, causes: bool = False) -> str:
         rank = view.rank if view.id and view.counted == view.id else None
         own = view.attempts_left if causes else view.received
         seconds = f"{view.seconds:7.2f}"
-        rows.append([view.id, view.phase, view.team, view.verdict, view.score, rank, seconds, own, notes])
+        rows.append(
+            [
+                view.id,
+                view.phase,
+                view.team,
+                view.verdict,
+                view.score,
+                rank,
+                seconds,
+                own,
+                notes,
+            ]
+        )
         for text in filter(None, [view.message, *view.notices, *(view.flags or ())]):
             whose = one_line(f"{view.id or '-'} {view.filename} ({view.team}): ")
             said.append(whose + printable(text).replace("\n", "\n    "))

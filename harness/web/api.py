@@ -29,7 +29,10 @@ def submit() -> Response:
 
 @routes.get("/submissions")
 def history() -> Response:
-    own, phase = visit.user().team, visit.phases()[0].id if request.args.get("phase") else None
+    own, phase = (
+        visit.user().team,
+        visit.phases()[0].id if request.args.get("phase") else None,
+    )
     found = submissions.find(g.judge.store, team=own, phase=phase)
     return answer(visit.results(found))
 
@@ -42,7 +45,9 @@ def show(id: int) -> Response:
 @routes.get("/queue")
 def queue() -> Response:
     """Far cheaper than a submission's view, and so the thing to poll."""
-    return answer([{"id": one.submission or None, "place": one.place} for one in visit.places()])
+    return answer(
+        [{"id": one.submission or None, "place": one.place} for one in visit.places()]
+    )
 
 
 @routes.get("/leaderboard")
@@ -60,12 +65,16 @@ def _board(phase: Phase) -> Board:
     board: Board = g.site.recent_board(phase, late)
     if visit.flag("private"):
         with visit.callers_fault(403):
-            board = board_views.board(g.judge, phase, PARTICIPANT, late=late, private=True)
+            board = board_views.board(
+                g.judge, phase, PARTICIPANT, late=late, private=True
+            )
     if not (visit.flag("intervals") and board.rows):
         return board
     chart = g.charts.drawn.get((phase.name, late))
     if not chart or chart.board != board:
-        visit.refuse(Refusal(503, "The intervals are being worked out. Ask again in a moment.", 1))
+        visit.refuse(
+            Refusal(503, "The intervals are being worked out. Ask again in a moment.", 1)
+        )
     if not chart.view or not chart.view.has_intervals:
         abort(400, f"This board of {phase.name} has no intervals.")
     view: Board = chart.view

@@ -2,7 +2,16 @@
 
 import hmac
 
-from flask import Flask, Response, abort, g, make_response, redirect, render_template, request
+from flask import (
+    Flask,
+    Response,
+    abort,
+    g,
+    make_response,
+    redirect,
+    render_template,
+    request,
+)
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException, MethodNotAllowed
 
@@ -41,7 +50,11 @@ def create(site: Site, charts: Charts, limits: RateLimits) -> Flask:
         authorization = request.headers.get("Authorization", "")
         g.user = site.caller(authorization, request.headers.get("Cookie", ""))
         visit.refuse(request.environ["harness.refusal"])
-        if request.method == "POST" and request.endpoint and not (g.user and authorization):
+        if (
+            request.method == "POST"
+            and request.endpoint
+            and not (g.user and authorization)
+        ):
             _check_form()
 
     @app.context_processor
@@ -63,10 +76,20 @@ def _check_form() -> None:
     """A browser sends its cookie by itself, so a form must prove that it came from one of our pages."""
     if request.endpoint != "pages.sign_in":
         visit.user()
-    is_ours = request.headers.get("Sec-Fetch-Site", "same-origin") in ("same-origin", "none")
+    is_ours = request.headers.get("Sec-Fetch-Site", "same-origin") in (
+        "same-origin",
+        "none",
+    )
     csrf_token = request.form.get("csrf_token", "")
-    if not (is_ours and g.session and hmac.compare_digest(csrf_token.encode(), visit.csrf_token().encode())):
-        abort(403, "This form is out of date, or came from another site. Load the page again.")
+    if not (
+        is_ours
+        and g.session
+        and hmac.compare_digest(csrf_token.encode(), visit.csrf_token().encode())
+    ):
+        abort(
+            403,
+            "This form is out of date, or came from another site. Load the page again.",
+        )
 
 
 def _secure(response: Response) -> Response:
@@ -82,13 +105,18 @@ def _explain(error: Exception) -> ResponseReturnValue:
         status, message = error.code or 500, error.description
     else:  # its words may quote the organiser's files
         log.error("%s %s failed.", request.method, request.endpoint, exc_info=error)
-        status, message = 500, "The server failed, not you. This cost no attempt; try again."
+        status, message = (
+            500,
+            "The server failed, not you. This cost no attempt; try again.",
+        )
     if request.path.startswith("/api/"):
         response = api.answer({"error": message}, status)
     elif status == 401 and request.method != "POST":
         return redirect("/sign-in", 303)
     else:
-        response = make_response(render_template("error.html", status=status, message=message), status)
+        response = make_response(
+            render_template("error.html", status=status, message=message), status
+        )
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"
     if isinstance(error, MethodNotAllowed):

@@ -41,13 +41,17 @@ class Charts:
                     try:
                         self._update(phase, late)
                     except Exception as error:
-                        log.error("The plot of %s could not be drawn: %s", phase.name, error)
+                        log.error(
+                            "The plot of %s could not be drawn: %s", phase.name, error
+                        )
                         stopping.wait(30)
             rest = min(30, 1 + 2 * (time.monotonic() - began))
 
     def _update(self, phase: Phase, late: bool) -> None:
         site, key = self._site, (phase.name, late)
-        chart = Chart(site.board(phase, late), len(submissions.scored(site.store, phase.id)))
+        chart = Chart(
+            site.board(phase, late), len(submissions.scored(site.store, phase.id))
+        )
         old = self.drawn.get(key)
         if not chart.board.rows:
             self.drawn[key] = chart
@@ -77,8 +81,11 @@ def _draw(home: str, state: str, phase: str, late: str) -> None:
     from harness.views.plots import draw_standings
 
     judge = Judge(load(Path(home)), Store(Path(state)))
-    view = boards.chart(judge, judge.competition.phase(phase), PARTICIPANT, late=bool(late))
-    draw_standings([view], png := io.BytesIO())
+    view = boards.chart(
+        judge, judge.competition.phase(phase), PARTICIPANT, late=bool(late)
+    )
+    png = io.BytesIO()
+    draw_standings([view], png)
     sys.stdout.buffer.write(msgspec.msgpack.encode([view, png.getvalue()]))
 
 

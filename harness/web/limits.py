@@ -29,7 +29,8 @@ class Allowance:
     def spend(self, who: Hashable, amount: float = 1) -> Refusal | None:
         now = time.monotonic()
         whole_at = max(now, self._whole_at.get(who, now)) + amount * self._each
-        if (wait := math.ceil(round(whole_at - now - self._seconds, 6))) > 0:
+        wait = math.ceil(round(whole_at - now - self._seconds, 6))
+        if wait > 0:
             return Refusal(429, f"Too many {self._what}. Try again in {wait} s.", wait)
         self._whole_at[who] = whole_at
         return None
@@ -40,26 +41,42 @@ class RateLimits:
         self.strangers = Allowance("requests from people who are not signed in", 3000, 15)
         self.requests = Allowance("requests from your team", 300, 15)
         self.uploads = Allowance("uploads from your team", 60, 600)
-        self.volume = Allowance("large uploads from your team", 20, 24 * 3600)  # of the largest size
+        self.volume = Allowance(
+            "large uploads from your team", 20, 24 * 3600
+        )  # of the largest size
         self.trials = Allowance("trials", 20, 3600)
 
     def refusal(
-        self, caller: User | None, path: str, size: int, upload_limit: int, allowed: int = 0
+        self,
+        caller: User | None,
+        path: str,
+        size: int,
+        upload_limit: int,
+        allowed: int = 0,
     ) -> Refusal | None:
         """Judged from the headers, before the body is kept. One in chunks, again as it outgrows `allowed`."""
         if path not in UPLOAD_PATHS or not size:
             if size > FORM_BYTES:
-                return Refusal(413, "This form is too large. Send a zip to /api/submissions.")
+                return Refusal(
+                    413, "This form is too large. Send a zip to /api/submissions."
+                )
             if allowed:
                 return None
             if caller:
                 return self.requests.spend(caller.team)
             # All strangers count as one, so none of them may use up the way in.
-            return None if path.startswith(("/sign-in", "/static/")) else self.strangers.spend(None)
+            return (
+                None
+                if path.startswith(("/sign-in", "/static/"))
+                else self.strangers.spend(None)
+            )
         if not caller:
             return Refusal(401, NO_TOKEN)
         largest = (upload_limit + 1) * MB  # with room for the form around it
         if size > largest:
-            return Refusal(413, f"The upload is over {upload_limit:,} MB (upload_limit). Leave out the data.")
+            return Refusal(
+                413,
+                f"The upload is over {upload_limit:,} MB (upload_limit). Leave out the data.",
+            )
         too_many = None if allowed else self.uploads.spend(caller.team)
         return too_many or self.volume.spend(caller.team, (size - allowed) / largest)

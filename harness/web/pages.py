@@ -4,7 +4,17 @@ import io
 import math
 import time
 
-from flask import Blueprint, Response, abort, g, make_response, redirect, render_template, request, send_file
+from flask import (
+    Blueprint,
+    Response,
+    abort,
+    g,
+    make_response,
+    redirect,
+    render_template,
+    request,
+    send_file,
+)
 from flask.typing import ResponseReturnValue as Answer
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -57,36 +67,54 @@ def board() -> Answer:
 @routes.get("/plot.png")
 def plot() -> Answer:
     chart = g.charts.drawn.get((visit.phases()[0].name, visit.flag("late")))
-    return Response(chart.png, mimetype="image/png") if chart and chart.png else abort(404, "No plot yet.")
+    return (
+        Response(chart.png, mimetype="image/png")
+        if chart and chart.png
+        else abort(404, "No plot yet.")
+    )
 
 
 @routes.get("/rules")
 def rules() -> Answer:
     from harness.authoring.kit import rules_text
 
-    return render_template("rules.html", text=Markup(_MARKDOWN.render(rules_text(g.judge.competition))))
+    return render_template(
+        "rules.html", text=Markup(_MARKDOWN.render(rules_text(g.judge.competition)))
+    )
 
 
 @routes.get("/kit.zip")
 def kit() -> Answer:
     visit.user()
     data = g.site.kit() or abort(404, "No phase has opened yet.")
-    return send_file(io.BytesIO(data), as_attachment=True, download_name="starting-kit.zip")
+    return send_file(
+        io.BytesIO(data), as_attachment=True, download_name="starting-kit.zip"
+    )
 
 
 @routes.route("/sign-in", methods=["GET", "POST"])
 def sign_in() -> Answer:
     store, tried = g.judge.store, request.method == "POST"
-    if tried and (session := tokens.open_session(store, request.form.get("token", ""))):
+    session = tokens.open_session(store, request.form.get("token", "")) if tried else None
+    if session:
         tokens.close_session(store, g.session)
         is_organiser = tokens.session_user(store, session) == tokens.ORGANISER
         response = make_response(redirect("/organiser" if is_organiser else "/team", 303))
     else:
-        session = g.session = g.session or tokens.new_secret()  # opens nothing, but the form is tied to it
-        response = make_response(render_template("sign_in.html", refused=tried), 401 if tried else 200)
+        session = g.session = (
+            g.session or tokens.new_secret()
+        )  # opens nothing, but the form is tied to it
+        response = make_response(
+            render_template("sign_in.html", refused=tried), 401 if tried else 200
+        )
     lasting = tokens.SESSION_SECONDS
     response.set_cookie(
-        g.site.cookie, session, lasting, secure=visit.is_https(), httponly=True, samesite="Lax"
+        g.site.cookie,
+        session,
+        lasting,
+        secure=visit.is_https(),
+        httponly=True,
+        samesite="Lax",
     )
     return response
 
@@ -122,7 +150,9 @@ def upload() -> Answer:
     phase, _, stream = visit.upload()
     if not is_offered(phase):
         abort(400, f"{phase.name} has no trial, as it can be scored only on hidden data.")
-    if not phase.policy.has_opened(time.time()):  # its log would show the data that the kit still withholds
+    if not phase.policy.has_opened(
+        time.time()
+    ):  # its log would show the data that the kit still withholds
         abort(403, f"{phase.name} has not opened. Try it when it has.")
     visit.refuse(g.limits.trials.spend(visit.team()))
     if not g.site.queue.add_trial(visit.team(), phase, stream):
@@ -134,8 +164,13 @@ def upload() -> Answer:
 def nickname() -> Answer:
     store, own, wish = g.judge.store, visit.team(), request.form.get("nickname", "")
     # Only the team's own members count: a refusal of anyone else's id would tell that they are enrolled.
-    if wish in people.Identities([one for one in people.students(store) if one.team == own]):
-        abort(400, "The board is public, and that nickname would identify one of your team. Choose another.")
+    if wish in people.Identities(
+        [one for one in people.students(store) if one.team == own]
+    ):
+        abort(
+            400,
+            "The board is public, and that nickname would identify one of your team. Choose another.",
+        )
     with visit.callers_fault():
         people.rename(store, own, wish, allow_name=True)
     return redirect("/team", 303)
@@ -145,24 +180,37 @@ def nickname() -> Answer:
 def trial() -> Answer:
     places = [one for one in visit.places() if one.submission == TRIAL]
     if visit.team() not in g.site.queue.trials:
-        abort(404, "There is no trial. Trials are not recorded, so a restart of the server forgets them.")
+        abort(
+            404,
+            "There is no trial. Trials are not recorded, so a restart of the server forgets them.",
+        )
     phase, tried = g.site.queue.trials[visit.team()]
     view = results.trial(g.judge.competition, phase, tried) if tried else None
-    return render_template("result.html", id=TRIAL, phase=phase.name, view=view, places=places)
+    return render_template(
+        "result.html", id=TRIAL, phase=phase.name, view=view, places=places
+    )
 
 
 @routes.get("/submissions/<int:id>")
 def submission(id: int) -> Answer:
-    places = [one for one in visit.places() if one.submission == id]  # first, or a result could be missed
+    places = [
+        one for one in visit.places() if one.submission == id
+    ]  # first, or a result could be missed
     view = visit.details(id)
     actions = _actions(visit.submission(id))
-    return render_template("result.html", id=id, phase=view.phase, view=view, places=places, actions=actions)
+    return render_template(
+        "result.html", id=id, phase=view.phase, view=view, places=places, actions=actions
+    )
 
 
 @routes.get("/submissions/<int:id>/detailed")
 def detailed(id: int) -> Answer:
-    html = visit.details(id).detailed_results or abort(404, "There are no detailed results.")
-    return Response(html, headers={"Content-Security-Policy": _SANDBOXED}, mimetype="text/html")
+    html = visit.details(id).detailed_results or abort(
+        404, "There are no detailed results."
+    )
+    return Response(
+        html, headers={"Content-Security-Policy": _SANDBOXED}, mimetype="text/html"
+    )
 
 
 @routes.post("/submissions/<int:id>/<any(choose, withdraw):action>")
@@ -185,7 +233,11 @@ def organiser() -> Answer:
 
 def _actions(found: Submission) -> list[str]:
     phase = g.judge.competition.by_id.get(found.phase)  # it may be retired
-    return open_to(PhaseRecord(g.judge, phase), found, time.time()) if phase and visit.user().team else []
+    return (
+        open_to(PhaseRecord(g.judge, phase), found, time.time())
+        if phase and visit.user().team
+        else []
+    )
 
 
 def _listing(template: str, **more: object) -> str:
@@ -194,4 +246,6 @@ def _listing(template: str, **more: object) -> str:
     before = request.args.get("before", math.inf, type=float)
     found = submissions.latest(g.judge.store, visit.user().team, before, PAGE + 1)
     shown = visit.results(found[:PAGE])
-    return render_template(template, results=shown, places=places, older=len(found) > PAGE, **more)
+    return render_template(
+        template, results=shown, places=places, older=len(found) > PAGE, **more
+    )

@@ -48,7 +48,11 @@ class _Request(HTTPRequestParser):
 
     def received(self, data: bytes) -> int:
         had_headers, used = self.headers_finished, super().received(data)
-        if self.headers_finished and not (self.empty or self.error) and (self.chunked or not had_headers):
+        if (
+            self.headers_finished
+            and not (self.empty or self.error)
+            and (self.chunked or not had_headers)
+        ):
             self.refusal = self._admit()
             if self.refusal and not self.completed:
                 self.close()
@@ -57,15 +61,21 @@ class _Request(HTTPRequestParser):
                 self.channel.refused_at = time.monotonic()
         if not self.completed or self.empty:
             return used
-        self.arrived = time.time()  # of the last byte, so that an upload cannot be held open past a deadline
-        if used < len(data):  # answers to pipelined requests that nobody reads would hold a thread
+        self.arrived = (
+            time.time()
+        )  # of the last byte, so that an upload cannot be held open past a deadline
+        if used < len(
+            data
+        ):  # answers to pipelined requests that nobody reads would hold a thread
             self.headers["CONNECTION"] = "close"
         return len(data)
 
     def _admit(self) -> Refusal | None:
         server, header = self.channel.server, self.headers.get
         if not self.allowed:
-            self.user = server.site.caller(header("AUTHORIZATION", ""), header("COOKIE", ""))
+            self.user = server.site.caller(
+                header("AUTHORIZATION", ""), header("COOKIE", "")
+            )
             self.channel.caller = self.user and (self.user.team,)
         size = 1 + self.body_bytes_received if self.chunked else self.content_length
         upload_limit = max(phase.caps.upload_limit for phase in server.site.phases)
@@ -120,7 +130,8 @@ class _InTurn:
 
     def popleft(self) -> _Connection:
         caller = next(iter(self._waiting))
-        if len(own := self._waiting.pop(caller)) > 1:
+        own = self._waiting.pop(caller)
+        if len(own) > 1:
             self._waiting[caller] = own
         return own.popleft()
 
@@ -136,7 +147,9 @@ class _Server(TcpWSGIServer):
     channel_class = _Connection
     active_channels: Any
 
-    def __init__(self, site: Site, charts: Charts, listener: socket.socket, room: int) -> None:
+    def __init__(
+        self, site: Site, charts: Charts, listener: socket.socket, room: int
+    ) -> None:
         self.site, self.limits, self._room = site, RateLimits(), room
         # Uploads, boards, the making of the kit and the other pages never wait behind each other.
         self._pages, self._forms = _lane(2), _lane(4)
@@ -157,7 +170,12 @@ class _Server(TcpWSGIServer):
             _sock=listener,
             dispatcher=self._pages,
             bind_socket=False,
-            sockinfo=(listener.family, listener.type, listener.proto, listener.getsockname()),
+            sockinfo=(
+                listener.family,
+                listener.type,
+                listener.proto,
+                listener.getsockname(),
+            ),
             **settings,
         )
 
@@ -182,9 +200,13 @@ class _Server(TcpWSGIServer):
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
     except OSError as error:
-        raise UsageError(f"Cannot listen: {error.strerror}. Give another --port or --host.") from None
+        raise UsageError(
+            f"Cannot listen: {error.strerror}. Give another --port or --host."
+        ) from None
 
 
 def serve(site: Site, listener: socket.socket, ready: Callable[[], None]) -> None:
@@ -198,14 +220,18 @@ def serve(site: Site, listener: socket.socket, ready: Callable[[], None]) -> Non
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    sys.setswitchinterval(0.001)  # a request gives up the interpreter at every query, and must get it back
+    sys.setswitchinterval(
+        0.001
+    )  # a request gives up the interpreter at every query, and must get it back
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     files = max(soft, 8192 if hard == resource.RLIM_INFINITY else min(hard, 8192))
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
     charts = Charts(site)
     server = _Server(site, charts, listener, min(MOST_CONNECTIONS, files // 4))
     gc.freeze()
-    gc.set_threshold(5000)  # the commands' rare collections would each hold up every request
+    gc.set_threshold(
+        5000
+    )  # the commands' rare collections would each hold up every request
     threading.Thread(target=charts.keep_drawing, daemon=True).start()
     with site.queue.working(), suppress(KeyboardInterrupt):
         ready()

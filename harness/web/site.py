@@ -34,14 +34,18 @@ class Site:
         self._kept: dict[Hashable, tuple[Hashable, Any, float]] = {}
         self._making: dict[Hashable, threading.Lock] = {}
         # Browsers share cookies between the ports of a host, and two courses may.
-        self.cookie = "harness-" + hashlib.sha256(bytes(self.store.folder)).hexdigest()[:8]
+        self.cookie = (
+            "harness-" + hashlib.sha256(bytes(self.store.folder)).hexdigest()[:8]
+        )
         self._jobs, self.last_upload = jobs, 0.0
         self.queue = QueueService(self.current, self._capacity)
 
     def _capacity(self) -> int:
         """While a class is uploading, one run's core is left to the server."""
         fitting = self.judge.executor.capacity(phase.limits for phase in self.phases)
-        is_rush = time.monotonic() < self.last_upload + 1 and len(self.queue.places) > RUSH
+        is_rush = (
+            time.monotonic() < self.last_upload + 1 and len(self.queue.places) > RUSH
+        )
         return self._jobs or max(1, fitting - is_rush)
 
     @property
@@ -55,7 +59,9 @@ class Site:
                 self._reload()
             except Exception as error:
                 if self.broken != str(error):
-                    log.error("%s The earlier settings stay in force.", printable(str(error)))
+                    log.error(
+                        "%s The earlier settings stay in force.", printable(str(error))
+                    )
                 self.broken = str(error)
             finally:
                 self._building = False
@@ -65,11 +71,18 @@ class Site:
     def _reload(self) -> None:
         folder = self.judge.competition.folder
         # What broke it may be a data file, so a broken edit is tried again now and then.
-        edition = (folder / layout.SETTINGS).read_bytes(), self.broken and time.monotonic() // 5
+        edition = (
+            (folder / layout.SETTINGS).read_bytes(),
+            self.broken and time.monotonic() // 5,
+        )
         if edition != self._edition:
             self._edition = edition
-            judge = Judge(load(folder), self.store, self.judge.setup.sandbox, self.judge.executor)
-            self._building = judge.setup.environment != self.judge.setup.environment  # takes minutes
+            judge = Judge(
+                load(folder), self.store, self.judge.setup.sandbox, self.judge.executor
+            )
+            self._building = (
+                judge.setup.environment != self.judge.setup.environment
+            )  # takes minutes
             judge.prepare(judge.competition.phases)
             self.judge = judge
             self.broken = ""
@@ -98,7 +111,9 @@ class Site:
 
     def catch_up(self, results: Iterable[Result]) -> None:
         """To be called before results are shown."""
-        shown = {(one.phase, one.days_late > 0) for one in results if one.verdict == "scored"}
+        shown = {
+            (one.phase, one.days_late > 0) for one in results if one.verdict == "scored"
+        }
         for phase, late in product(self.phases, (False, True)):
             if (phase.name, late) in shown:
                 self.board(phase, late)
@@ -107,19 +122,28 @@ class Site:
         """Of the phases that have opened, if any has."""
         from harness.authoring import kit
 
-        opened = tuple(phase for phase in self.phases if phase.policy.has_opened(time.time()))
+        opened = tuple(
+            phase for phase in self.phases if phase.policy.has_opened(time.time())
+        )
 
         def write() -> bytes:
-            kit.write(structs.replace(self.judge.competition, phases=opened), out := io.BytesIO())
+            out = io.BytesIO()
+            kit.write(structs.replace(self.judge.competition, phases=opened), out)
             return out.getvalue()
 
-        if self.broken and "kit" in self._kept:  # the kit holds a copy of the settings' file
+        if (
+            self.broken and "kit" in self._kept
+        ):  # the kit holds a copy of the settings' file
             return bytes(self._kept["kit"][1])
         stamp = self.judge, len(opened), time.monotonic() // 60
         return self._keep("kit", lambda: stamp, write) if opened else None
 
-    def _keep(self, name: Hashable, stamp: Callable[[], Any], make: Callable[[], Kept]) -> Kept:
-        with self._making.setdefault(name, threading.Lock()):  # those who come together share the work
+    def _keep(
+        self, name: Hashable, stamp: Callable[[], Any], make: Callable[[], Kept]
+    ) -> Kept:
+        with self._making.setdefault(
+            name, threading.Lock()
+        ):  # those who come together share the work
             kept, present = self._kept.get(name), stamp()
             if not kept or kept[0] != present:
                 kept = self._kept[name] = present, make(), time.monotonic()

@@ -30,7 +30,9 @@ def user() -> User:
 
 
 def team() -> str:
-    return user().team or abort(403, "This needs a team's token, and yours is the organiser's.")
+    return user().team or abort(
+        403, "This needs a team's token, and yours is the organiser's."
+    )
 
 
 def audience() -> Audience:
@@ -87,13 +89,19 @@ def places() -> list[Place]:
 
 def upload() -> tuple[Phase, str, IO[bytes]]:
     """The phase, name and bytes of a zip, or of loose files packed into one."""
-    own, settings, arrived = team(), g.judge.competition, request.environ["harness.arrived"]
+    own, settings, arrived = (
+        team(),
+        g.judge.competition,
+        request.environ["harness.arrived"],
+    )
     sent = [file for file in request.files.getlist("file") if file.filename]
     files = {PureWindowsPath(str(file.filename)).name or "upload": file for file in sent}
     if not files:
         abort(400, "No file came. Send a zip as the form field `file`.")
     name = next(iter(files))
-    if len(sent) == 1 and not ("." in name and archive.is_loose(name)):  # clients call a nameless one "blob"
+    if len(sent) == 1 and not (
+        "." in name and archive.is_loose(name)
+    ):  # clients call a nameless one "blob"
         stream = sent[0].stream
     elif len(files) == len(sent) and all(map(archive.is_loose, files)):
         stream = archive.packed({inner: file.read() for inner, file in files.items()})
@@ -102,7 +110,10 @@ def upload() -> tuple[Phase, str, IO[bytes]]:
     with callers_fault():
         named = request.values.get("phase")
         phase = intake.phase_for(
-            settings, name, named, lambda p: not PhaseRecord(g.judge, p).closed(own, arrived)
+            settings,
+            name,
+            named,
+            lambda p: not PhaseRecord(g.judge, p).closed(own, arrived),
         )
         if not phase:
             raise intake.in_doubt(settings, name)

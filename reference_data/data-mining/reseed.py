@@ -21,7 +21,11 @@ SECONDS = {  # What a case may take: enough even for a file that tries all five 
 PUBLIC_METHODS = ("LinearSVC", "SVC", "LogisticRegression")  # The quick ones.
 HIDDEN_METHODS = ("SVC", "LogisticRegression")
 HANDOUT_PI, HANDOUT_K = 0.75, 10
-HIDDEN_PIS = (0.05, 0.06, 0.07)  # So few rows that the error is far from that at the handout's share.
+HIDDEN_PIS = (
+    0.05,
+    0.06,
+    0.07,
+)  # So few rows that the error is far from that at the handout's share.
 HIDDEN_KS = (8, 9, 11, 12, 13, 14)
 NOISES = (0.15, 0.2, 0.25, 0.3)
 
@@ -36,7 +40,9 @@ def setting(method: str, pi: float = HANDOUT_PI, noise: float = 0.0) -> str:
     return f"{method} pi={pi} noise={noise}"
 
 
-def mislabel(labels: NDArray[Any], share: float, random: np.random.Generator) -> NDArray[Any]:
+def mislabel(
+    labels: NDArray[Any], share: float, random: np.random.Generator
+) -> NDArray[Any]:
     """Give a share of the rows another digit's label."""
     rows = random.choice(len(labels), round(share * len(labels)), replace=False)
     noisy = labels.copy()
@@ -44,15 +50,27 @@ def mislabel(labels: NDArray[Any], share: float, random: np.random.Generator) ->
     return noisy
 
 
-def candy_case(name: str, priors: list[int], cherries: list[int], draws: list[int], public: bool) -> Case:
+def candy_case(
+    name: str, priors: list[int], cherries: list[int], draws: list[int], public: bool
+) -> Case:
     """Take probabilities in hundredths, so that the posteriors are worked out exactly."""
     posteriors = []
     for seen in range(1, len(draws) + 1):
         limes = sum(draws[:seen])
-        joint = [a * p ** (seen - limes) * (100 - p) ** limes for a, p in zip(priors, cherries, strict=True)]
-        posteriors.append([round(float(Fraction(weight, sum(joint))), 12) for weight in joint])
+        joint = [
+            a * p ** (seen - limes) * (100 - p) ** limes
+            for a, p in zip(priors, cherries, strict=True)
+        ]
+        posteriors.append(
+            [round(float(Fraction(weight, sum(joint))), 12) for weight in joint]
+        )
     args = [[prior / 100 for prior in priors], [p / 100 for p in cherries], draws]
-    call = {"file": "homework4_q1.py", "function": "my_Bayes_candy", "args": args, "time_limit": 10}
+    call = {
+        "file": "homework4_q1.py",
+        "function": "my_Bayes_candy",
+        "args": args,
+        "time_limit": 10,
+    }
     return Case(
         {"name": name, **call, "public": public},
         {"name": name, "points": 5, "value": posteriors, "tolerance": 1e-6},
@@ -74,11 +92,15 @@ def candy_cases(random: np.random.Generator) -> list[Case]:
         if number == 8:
             cherries[1], cherries[3] = 0, 100
         draws = random.permutation([0, 1, *random.integers(0, 2, 8)]).tolist()
-        cases.append(candy_case(f"candy-hidden-{number}", priors, cherries, draws, public=False))
+        cases.append(
+            candy_case(f"candy-hidden-{number}", priors, cherries, draws, public=False)
+        )
     return cases
 
 
-def digits_case(name: str, points: int, args: tuple[str, str, float, int], error_rates: list[float]) -> Case:
+def digits_case(
+    name: str, points: int, args: tuple[str, str, float, int], error_rates: list[float]
+) -> Case:
     method, labels, pi, k = args
     call = {
         "name": name,
@@ -97,16 +119,33 @@ def digits_cases(random: np.random.Generator) -> list[Case]:
     """Return the cases, and write the noisy labels that some of them name."""
     rates = json.loads((DATA / "reference/error_rates.json").read_bytes())
     cases = [
-        digits_case(method, 6, (method, "labels.npy", HANDOUT_PI, HANDOUT_K), rates[setting(method)])
+        digits_case(
+            method,
+            6,
+            (method, "labels.npy", HANDOUT_PI, HANDOUT_K),
+            rates[setting(method)],
+        )
         for method in SECONDS
     ]
     noise = float(random.choice(NOISES))
-    np.save(DATA / "input/noisy_labels.npy", mislabel(np.load(DATA / "input/labels.npy"), noise, random))
+    np.save(
+        DATA / "input/noisy_labels.npy",
+        mislabel(np.load(DATA / "input/labels.npy"), noise, random),
+    )
     for method in HIDDEN_METHODS:
         pi, k = float(random.choice(HIDDEN_PIS)), int(random.choice(HIDDEN_KS))
-        few, noisy = (method, "labels.npy", pi, k), (method, "noisy_labels.npy", HANDOUT_PI, k)
-        cases.append(digits_case(f"{method}-other-pi", 5, few, rates[setting(method, pi=pi)]))
-        cases.append(digits_case(f"{method}-other-labels", 5, noisy, rates[setting(method, noise=noise)]))
+        few, noisy = (
+            (method, "labels.npy", pi, k),
+            (method, "noisy_labels.npy", HANDOUT_PI, k),
+        )
+        cases.append(
+            digits_case(f"{method}-other-pi", 5, few, rates[setting(method, pi=pi)])
+        )
+        cases.append(
+            digits_case(
+                f"{method}-other-labels", 5, noisy, rates[setting(method, noise=noise)]
+            )
+        )
     return cases
 
 
@@ -122,7 +161,9 @@ def main() -> None:
     cases = candy_cases(random) + digits_cases(random)
     write_entries("input/cases.json", [case.call for case in cases])
     write_entries("reference/expected.json", [case.expected for case in cases])
-    write_entries("public/expected.json", [case.expected for case in cases if case.call["public"]])
+    write_entries(
+        "public/expected.json", [case.expected for case in cases if case.call["public"]]
+    )
 
 
 if __name__ == "__main__":

@@ -24,16 +24,26 @@ def read_speeches() -> list[tuple[str, int]]:
     with (corpus / "metadata.csv").open(encoding="utf-8", newline="") as file:
         rows = sorted(csv.DictReader(file), key=lambda row: row["fileid"])
     return [
-        ((corpus / "speeches" / f"{row['fileid']}.txt").read_text(encoding="utf-8"), LABELS[row["party"]])
+        (
+            (corpus / "speeches" / f"{row['fileid']}.txt").read_text(encoding="utf-8"),
+            LABELS[row["party"]],
+        )
         for row in rows
-        if int(row["year"]) in YEARS and row["sotu_type"] == "spoken" and row["is_sotu"] == "True"
+        if int(row["year"]) in YEARS
+        and row["sotu_type"] == "spoken"
+        and row["is_sotu"] == "True"
     ]
 
 
 def cut(speech: str) -> list[list[str]]:
     """Cut a speech into passages of one length, without the transcribers' bracketed notes."""
-    words = re.findall(r"[a-z]+(?:'[a-z]+)?", re.sub(r"\[[^]]*]", " ", speech).lower().replace("’", "'"))
-    return [words[end - PASSAGE_WORDS : end] for end in range(PASSAGE_WORDS, len(words) + 1, PASSAGE_WORDS)]
+    words = re.findall(
+        r"[a-z]+(?:'[a-z]+)?", re.sub(r"\[[^]]*]", " ", speech).lower().replace("’", "'")
+    )
+    return [
+        words[end - PASSAGE_WORDS : end]
+        for end in range(PASSAGE_WORDS, len(words) + 1, PASSAGE_WORDS)
+    ]
 
 
 def split(speeches: list[tuple[str, int]]) -> tuple[list[Passage], list[Passage]]:
@@ -43,15 +53,21 @@ def split(speeches: list[tuple[str, int]]) -> tuple[list[Passage], list[Passage]
     seen: Counter[int] = Counter()
     for text, label in speeches:
         seen[label] += 1
-        (train if seen[label] % TEST_EVERY else test).extend((words, label) for words in cut(text))
+        (train if seen[label] % TEST_EVERY else test).extend(
+            (words, label) for words in cut(text)
+        )
     for side in train, test:
-        side.sort(key=lambda passage: hashlib.sha256(" ".join(passage[0]).encode()).digest())
+        side.sort(
+            key=lambda passage: hashlib.sha256(" ".join(passage[0]).encode()).digest()
+        )
     return train, test
 
 
 def count_table(passages: list[Passage], vocabulary: list[str]) -> bytes:
     counters = (Counter(words) for words, _ in passages)
-    return "".join(",".join(str(counts[word]) for word in vocabulary) + "\n" for counts in counters).encode()
+    return "".join(
+        ",".join(str(counts[word]) for word in vocabulary) + "\n" for counts in counters
+    ).encode()
 
 
 def label_column(passages: list[Passage]) -> bytes:
@@ -61,7 +77,9 @@ def label_column(passages: list[Passage]) -> bytes:
 def main() -> None:
     train, test = split(read_speeches())
     frequency = Counter(word for words, _ in train for word in words)
-    vocabulary = sorted(frequency, key=lambda word: (-frequency[word], word))[:VOCABULARY_WORDS]
+    vocabulary = sorted(frequency, key=lambda word: (-frequency[word], word))[
+        :VOCABULARY_WORDS
+    ]
     files = {
         "input/Xtrain.csv.gz": gzip.compress(count_table(train, vocabulary), mtime=0),
         "input/Ytrain.csv": label_column(train),

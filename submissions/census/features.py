@@ -26,7 +26,9 @@ def read_csv(path: str) -> tuple[Row, list[Row]]:
     header, *rows = table
     for number, row in enumerate(rows, 1):
         if len(row) != len(header):
-            raise ValueError(f"{path}: row {number} has {len(row)} fields, but the header has {len(header)}")
+            raise ValueError(
+                f"{path}: row {number} has {len(row)} fields, but the header has {len(header)}"
+            )
     return header, rows
 
 
@@ -81,9 +83,17 @@ def learn_column(name: str, fields: Sequence[str]) -> Numeric | Text:
 
 
 def learn_columns(names: Row, rows: list[Row]) -> list[Numeric | Text]:
-    return [learn_column(name, [row[index] for row in rows]) for index, name in enumerate(names)]
+    return [
+        learn_column(name, [row[index] for row in rows])
+        for index, name in enumerate(names)
+    ]
 
 
 def encode(columns: list[Numeric | Text], rows: list[Row]) -> Array:
     """Return one row of features for each row, using only what learn_columns saw."""
-    return np.hstack([column.encode([row[index] for row in rows]) for index, column in enumerate(columns)])
+    return np.hstack(
+        [
+            column.encode([row[index] for row in rows])
+            for index, column in enumerate(columns)
+        ]
+    )

@@ -33,9 +33,13 @@ class Moments(NamedTuple):
 
 def moments(X: Array, y: Array, use_bias: bool) -> Moments:
     """The best bias is always ȳ - x̄·w. Centring the rows builds that in, and leaves the bias unpenalised."""
-    x_mean, y_mean = (X.mean(axis=0), float(y.mean())) if use_bias else (np.zeros(X.shape[1]), 0.0)
+    x_mean, y_mean = (
+        (X.mean(axis=0), float(y.mean())) if use_bias else (np.zeros(X.shape[1]), 0.0)
+    )
     centred = X - x_mean
-    return Moments(x_mean, y_mean, centred.T @ centred / len(y), centred.T @ (y - y_mean) / len(y))
+    return Moments(
+        x_mean, y_mean, centred.T @ centred / len(y), centred.T @ (y - y_mean) / len(y)
+    )
 
 
 def fit(data: Moments, penalty: float) -> Model:
@@ -61,9 +65,18 @@ def stratified_folds(y: Array, count: int) -> list[Mask]:
 
 def validate(X: Array, y: Array, folds: int, use_bias: bool) -> dict[float, float]:
     """Return each λ's accuracy on held-out rows: by cross-validation or, if folds is 1, on a single split."""
-    held_out = stratified_folds(y, folds) if folds > 1 else stratified_folds(y, VALIDATION_PARTS)[:1]
+    held_out = (
+        stratified_folds(y, folds)
+        if folds > 1
+        else stratified_folds(y, VALIDATION_PARTS)[:1]
+    )
     accuracies = []
     for rows in held_out:
         data = moments(X[~rows], y[~rows], use_bias)
-        accuracies.append([np.mean(fit(data, penalty).predict(X[rows]) == y[rows]) for penalty in PENALTIES])
+        accuracies.append(
+            [
+                np.mean(fit(data, penalty).predict(X[rows]) == y[rows])
+                for penalty in PENALTIES
+            ]
+        )
     return dict(zip(PENALTIES, np.mean(accuracies, axis=0).tolist(), strict=True))

@@ -3,7 +3,9 @@
 CHERRY = 0
 
 
-def my_Bayes_candy(pi_list: list[float], p_list: list[float], c_list: list[int]) -> list[list[float]]:
+def my_Bayes_candy(
+    pi_list: list[float], p_list: list[float], c_list: list[int]
+) -> list[list[float]]:
     """Return the posterior over the kinds of bag after each draw.
 
     Kind i has the prior pi_list[i], and gives a cherry with probability p_list[i]. The draws are independent,
@@ -12,7 +14,10 @@ def my_Bayes_candy(pi_list: list[float], p_list: list[float], c_list: list[int])
     posteriors = []
     belief = list(pi_list)
     for candy in c_list:
-        joint = [prior * (p if candy == CHERRY else 1 - p) for prior, p in zip(belief, p_list, strict=True)]
+        joint = [
+            prior * (p if candy == CHERRY else 1 - p)
+            for prior, p in zip(belief, p_list, strict=True)
+        ]
         evidence = sum(joint)
         belief = [probability / evidence for probability in joint]
         posteriors.append(belief)

@@ -24,7 +24,9 @@ METHODS: dict[str, tuple[Any, dict[str, Any]]] = {
 }
 
 
-def my_train_test(method: str, X: NDArray[Any], y: NDArray[Any], pi: float, k: int) -> list[float]:
+def my_train_test(
+    method: str, X: NDArray[Any], y: NDArray[Any], pi: float, k: int
+) -> list[float]:
     """Return the test error rates of k random splits, each with a share pi of the rows for training."""
     classifier, parameters = METHODS[method]
     error_rates = []

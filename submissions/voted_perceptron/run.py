@@ -14,7 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Table = NDArray[Any]
-Document = tuple[Table, Table]  # The columns of the words that occur, and their counts times the label, ±1.
+Document = tuple[
+    Table, Table
+]  # The columns of the words that occur, and their counts times the label, ±1.
 
 PASSES = 10
 
@@ -22,9 +24,13 @@ PASSES = 10
 def read_table(path: str) -> Table:
     """Read rows of comma-separated numbers. Whole numbers load several times faster, in half the memory."""
     try:
-        return np.loadtxt(path, dtype=np.int32, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        return np.loadtxt(
+            path, dtype=np.int32, delimiter=",", ndmin=2, encoding="utf-8-sig"
+        )
     except ValueError:
-        return np.asarray_chkfinite(np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig"))
+        return np.asarray_chkfinite(
+            np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        )
 
 
 def signed_document(row: Table, label: int) -> Document:
@@ -35,13 +41,17 @@ def signed_document(row: Table, label: int) -> Document:
 
 def train(counts: Table, labels: Table) -> tuple[list[Document], list[int]]:
     """Return the update y x that made each weight vector, and the votes that the vector earned."""
-    documents = [signed_document(row, label) for row, label in zip(counts, labels, strict=True)]
+    documents = [
+        signed_document(row, label) for row, label in zip(counts, labels, strict=True)
+    ]
     weights = np.zeros(counts.shape[1])
     updates: list[Document] = []
     votes: list[int] = []
     for _ in range(PASSES):
         for words, signed_counts in documents:
-            if weights[words] @ signed_counts <= 0:  # The first row always fails, as w starts at zero.
+            if (
+                weights[words] @ signed_counts <= 0
+            ):  # The first row always fails, as w starts at zero.
                 weights[words] += signed_counts
                 updates.append((words, signed_counts))
                 votes.append(1)

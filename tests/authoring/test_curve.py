@@ -23,10 +23,15 @@ def test_each_point_trains_on_the_first_rows_and_needs_no_hidden_file(tmp_path):
     (inputs / "Ytrain.csv").write_text("0\n1\n" * 100)
     (inputs / "Xtest.csv").unlink()
     course.reference.unlink()
-    zips = [course.zip(program(COUNTER, f"FAILS_AT = {n}", None), f"{n}/same.zip") for n in (0, 9)]
+    zips = [
+        course.zip(program(COUNTER, f"FAILS_AT = {n}", None), f"{n}/same.zip")
+        for n in (0, 9)
+    ]
     result = course("curve", *zips, "--json", "--out", out := tmp_path / "curve.json")
     points = lines(result)
-    assert [(point["percent"], point["rows"], point["accuracy"]) for point in points[:6]] == [
+    assert [
+        (point["percent"], point["rows"], point["accuracy"]) for point in points[:6]
+    ] == [
         (1, 1, 0.05),
         (2, 3, 0.15),
         (5, 9, 0.45),
@@ -34,7 +39,11 @@ def test_each_point_trains_on_the_first_rows_and_needs_no_hidden_file(tmp_path):
         (20, 36, 1),
         (100, 180, 1),
     ]
-    assert (result.exit_code, points[8]["accuracy"], points[8]["verdict"]) == (1, None, "runtime_error")
+    assert (result.exit_code, points[8]["accuracy"], points[8]["verdict"]) == (
+        1,
+        None,
+        "runtime_error",
+    )
     assert len({point["submission"] for point in points}) == 2
     assert json.loads(out.read_text()) == points
     assert not course.state.exists()
@@ -62,5 +71,19 @@ def test_the_curve_on_the_course_data(tmp_path):
         archive.pack(archive.files_in(ROOT / "submissions" / path.stem), path)
     points = course.lines("curve", *zips)
     assert [point["rows"] for point in points] == [4, 9, 22, 45, 90, 450] * 2
-    assert [point["accuracy"] for point in points[:6]] == [0.78, 0.78, 0.78, 0.78, 0.78, 0.98]
-    assert [point["accuracy"] for point in points[6:]] == [0.76, 0.82, 0.94, 0.92, 0.94, 1.0]
+    assert [point["accuracy"] for point in points[:6]] == [
+        0.78,
+        0.78,
+        0.78,
+        0.78,
+        0.78,
+        0.98,
+    ]
+    assert [point["accuracy"] for point in points[6:]] == [
+        0.76,
+        0.82,
+        0.94,
+        0.92,
+        0.94,
+        1.0,
+    ]

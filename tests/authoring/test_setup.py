@@ -31,30 +31,52 @@ def init(tmp_path, name, **files):
         zipped({f"hw/{key}.csv": data for key, data in files.items() if data})
     )
     result = harness("init", tmp_path / name, "--data", tmp_path / f"{name}.zip")
-    return result, {path.name: path.read_text() for path in (tmp_path / name).rglob("*.csv")}
+    return result, {
+        path.name: path.read_text() for path in (tmp_path / name).rglob("*.csv")
+    }
 
 
 SAME = {
-    "Windows": {"Xtrain": "\ufeff" + text(X, "\r\n"), "Ytrain": "\ufeff" + text(Y, "\r\n")},
+    "Windows": {
+        "Xtrain": "\ufeff" + text(X, "\r\n"),
+        "Ytrain": "\ufeff" + text(Y, "\r\n"),
+    },
     "the handout's spaces": {"Xtrain": text(X).replace(",", ", ")},
-    "semicolons and empty rows": {"Xtrain": text([*X[:3], ",,", *X[3:], ""]).replace(",", ";")},
+    "semicolons and empty rows": {
+        "Xtrain": text([*X[:3], ",,", *X[3:], ""]).replace(",", ";")
+    },
     "tabs": {"Xtrain": text(X).replace(",", "\t")},
-    "savetxt": {"Xtrain": text(" ".join(f"{float(v):.18e}" for v in row.split(",")) for row in X)},
+    "savetxt": {
+        "Xtrain": text(" ".join(f"{float(v):.18e}" for v in row.split(",")) for row in X)
+    },
     "headers": {"Xtrain": text(["a,b,c", *X]), "Ytrain": text(["label", *Y])},
     "pandas": {"Xtrain": indexed(X, ",0,1,2"), "Ytrain": indexed(Y, ",0")},
     "a number among the words": {"Xtrain": text(["2010,onion,tax", *X])},
-    "rows numbered from 451": {"Xtrain": text(["id,a,b,c", *(f"{n},{x}" for n, x in enumerate(X, 451))])},
+    "rows numbered from 451": {
+        "Xtrain": text(["id,a,b,c", *(f"{n},{x}" for n, x in enumerate(X, 451))])
+    },
     "pandas without its index": {"Xtrain": text(["0,1,2", *X])},
-    "quotes and trailing commas": {"Xtrain": text('"' + row.replace(",", '","') + '",' for row in X)},
+    "quotes and trailing commas": {
+        "Xtrain": text('"' + row.replace(",", '","') + '",' for row in X)
+    },
 }
 WRONG = {
-    "a word": ({"Xtrain": text([*X[:4], "1,x,2", *X[5:]])}, "Xtrain.csv: line 5, column 2"),
+    "a word": (
+        {"Xtrain": text([*X[:4], "1,x,2", *X[5:]])},
+        "Xtrain.csv: line 5, column 2",
+    ),
     "a gap": ({"Xtrain": text([*X[:4], "1,,2", *X[5:]])}, "Xtrain.csv: line 5, column 2"),
     "nan": ({"Xtrain": text([*X[:9], "1,2,nan"])}, "line 10, column 3"),
     "thousands": ({"Xtrain": text([*X[:9], '1,2,"1,234"'])}, "thousands"),
-    "thousands, in Germany": ({"Xtrain": text([*X[:9], "1,2,1.234"]).replace(",", ";")}, "thousands"),
+    "thousands, in Germany": (
+        {"Xtrain": text([*X[:9], "1,2,1.234"]).replace(",", ";")},
+        "thousands",
+    ),
     "a short row": ({"Xtrain": text([*X[:2], "1,2", *X[3:]])}, "line 3 has 2 values"),
-    "a label of 2": ({"Ytrain": text(["label", *Y[:6], "2", *Y[7:]])}, "Ytrain.csv: Line 8 is 2"),
+    "a label of 2": (
+        {"Ytrain": text(["label", *Y[:6], "2", *Y[7:]])},
+        "Ytrain.csv: Line 8 is 2",
+    ),
     "too few labels": ({"Ytrain": text(Y[1:])}, "10 rows, but hw/Ytrain.csv has 9"),
     "one class": ({"Ytrain": "1\n" * 10}, "both 0 and 1"),
     "no labels": ({"Ytrain": None}, "no Ytrain.csv"),
@@ -63,7 +85,10 @@ WRONG = {
         {"Xtrain": indexed(X, ",a,b,c"), "Xtest": "a,c,b\n1,2,3\n", "Ytest": "1\n"},
         "Column 2 is 'b' in Xtrain.csv, but 'c' in Xtest.csv",
     ),
-    "a row of gaps": ({"Xtrain": text(["NA,NA,1", *X[1:]])}, "9 rows, but hw/Ytrain.csv has 10"),
+    "a row of gaps": (
+        {"Xtrain": text(["NA,NA,1", *X[1:]])},
+        "9 rows, but hw/Ytrain.csv has 10",
+    ),
     "UTF-16": ({"Xtrain": text(X).encode("utf-16")}, "UTF-8"),
 }
 
@@ -78,9 +103,11 @@ def test_init_gives_the_clean_files_result(tmp_path, files):
 @pytest.mark.parametrize(("files", "cause"), WRONG.values(), ids=WRONG)
 def test_init_names_what_is_wrong_and_writes_nothing(tmp_path, files, cause):
     result, _ = init(tmp_path, "course", **files)
-    assert (result.exit_code, cause in result.stderr, (tmp_path / "course").exists()) == (2, True, False), (
-        result.stderr
-    )
+    assert (result.exit_code, cause in result.stderr, (tmp_path / "course").exists()) == (
+        2,
+        True,
+        False,
+    ), result.stderr
 
 
 def test_init_holds_out_a_stratified_split_unless_test_files_are_given(tmp_path):
@@ -96,7 +123,9 @@ def test_init_holds_out_a_stratified_split_unless_test_files_are_given(tmp_path)
 
 
 def test_init_takes_headers_that_agree(tmp_path):
-    _, written = init(tmp_path, "c", Xtrain=indexed(X, ",a,b,c"), Xtest="A,B,C\n1,2,3\n", Ytest="1\n")
+    _, written = init(
+        tmp_path, "c", Xtrain=indexed(X, ",a,b,c"), Xtest="A,B,C\n1,2,3\n", Ytest="1\n"
+    )
     assert (written["Xtrain.csv"], written["Xtest.csv"]) == (text(X), "1,2,3\n")
 
 
@@ -113,13 +142,17 @@ def test_a_full_disk_leaves_no_half_of_a_competition_or_a_kit(tmp_path, monkeypa
         patch.setattr(shutil, "move", then_full(shutil.move))
         patch.setattr(shutil, "copyfileobj", then_full(shutil.copyfileobj))
         results = [init(tmp_path, "course")[0], harness("kit", "-o", kit)]
-    assert [(result.exit_code, "same command" in result.stderr) for result in results] == [(3, True)] * 2
+    assert [
+        (result.exit_code, "same command" in result.stderr) for result in results
+    ] == [(3, True)] * 2
     assert kit.read_text() == "the earlier kit"
     assert init(tmp_path, "course")[0].exit_code == 0
 
 
 def test_cut_off_answers_are_named(course):
-    course.reference.with_suffix(".csv.gz").write_bytes(gzip.compress(course.reference.read_bytes())[:-5])
+    course.reference.with_suffix(".csv.gz").write_bytes(
+        gzip.compress(course.reference.read_bytes())[:-5]
+    )
     course.reference.unlink()
     result = course("submit", course.zip(program()))
     assert (result.exit_code, "Ytest.csv.gz cannot be read" in result.stderr) == (2, True)
@@ -141,7 +174,8 @@ def test_the_course_data(tmp_path):
     for name, data in ("whole", source), ("known", split):
         assert harness("init", tmp_path / name, "--data", data).exit_code == 0
         scores[name] = [
-            result["score"] for result in lines(harness("-C", tmp_path / name, "submit", *zips, "--json"))
+            result["score"]
+            for result in lines(harness("-C", tmp_path / name, "submit", *zips, "--json"))
         ]
     assert min(scores["whole"]) > 80
     assert [round(score, 4) for score in scores["known"]] == [96.6190, 100]
@@ -173,7 +207,10 @@ def test_a_wrong_setting_is_named_before_anything_is_recorded(course, settings, 
 def test_every_shipped_competition_copies_and_passes_its_audit(tmp_path, name):
     assert "public" in harness("init", tmp_path / "own", "--example", name).stdout
     result = harness("-C", tmp_path / "own", "audit")
-    assert (result.exit_code, "Perfect answers score 100" in result.stdout) == (0, True), result.output
+    assert (result.exit_code, "Perfect answers score 100" in result.stdout) == (
+        0,
+        True,
+    ), result.output
 
 
 @pytest.mark.parametrize(
@@ -205,17 +242,24 @@ def test_check_is_free_shows_the_log_and_needs_no_hidden_file(course):
     (result,) = course.lines("check", course.zip(program(body, labels=None)))
     assert (result["score"], result["log"]) == (100, "16\n")
     failed = course("check", course.zip(program("{}['key']")))
-    assert (failed.exit_code, "Traceback" in failed.stdout, "_judge" in failed.stdout) == (1, True, False)
+    assert (
+        failed.exit_code,
+        "Traceback" in failed.stdout,
+        "_judge" in failed.stdout,
+    ) == (1, True, False)
     assert not course.state.exists()
 
 
 def test_check_hides_the_label_column_of_the_rows_that_it_holds_out(tmp_path):
     course = Course(tmp_path, 'inputs = ["train.csv", "test.csv"]\nlabel_column = "y"')
-    (course.folder / "data/input/train.csv").write_text("a, y\n" + "".join(f"{y}, {y}\n" for y in LABELS * 2))
+    (course.folder / "data/input/train.csv").write_text(
+        "a, y\n" + "".join(f"{y}, {y}\n" for y in LABELS * 2)
+    )
     copy = "def run(a, b, c): "
     copy += "print(*(x.split(',')[{}].strip() for x in open(b)), sep='\\n', file=open(c, 'w'))"
     assert [
-        course.lines("check", course.zip(copy.format(column)))[0]["metrics"]["f1"] for column in (0, 1)
+        course.lines("check", course.zip(copy.format(column)))[0]["metrics"]["f1"]
+        for column in (0, 1)
     ] == [1, 0]
 
 
@@ -224,8 +268,14 @@ def test_the_kit_holds_no_hidden_file(tmp_path, name):
     assert harness("-C", name, "kit", "-o", tmp_path / "kit.zip").exit_code == 0
     with zipfile.ZipFile(tmp_path / "kit.zip") as kit:
         data = {member: kit.read(member) for member in kit.namelist()}
-    assert not [member for member in data if "test" in member.lower() or "reference/" in member]
-    solutions = [path for path in layout.SOLUTIONS.rglob("*.py") if "starter" not in path.parent.name]
+    assert not [
+        member for member in data if "test" in member.lower() or "reference/" in member
+    ]
+    solutions = [
+        path
+        for path in layout.SOLUTIONS.rglob("*.py")
+        if "starter" not in path.parent.name
+    ]
     hidden = [*layout.COMPETITIONS.glob("*/data/reference/*"), *solutions]
     assert not {path.read_bytes() for path in hidden} & set(data.values())
 
@@ -236,7 +286,11 @@ def test_a_student_needs_only_the_kit(tmp_path):
 
     def python(*arguments):
         return subprocess.run(
-            [sys.executable, *arguments], cwd=kit, capture_output=True, text=True, check=True
+            [sys.executable, *arguments],
+            cwd=kit,
+            capture_output=True,
+            text=True,
+            check=True,
         ).stdout
 
     assert str(kit) in python("-c", "import harness; print(harness.__file__)")

@@ -27,13 +27,19 @@ EXAMPLES = [
         "codabench/Mini-MNIST",
         ("Mini-MNIST-Bundle", "Mini-MNIST-Bundle.zip"),
         NEW,
-        [(f"mini_MNIST_{kind}_submission.zip", "Competition Phase", 0.72) for kind in ("code", "result")],
+        [
+            (f"mini_MNIST_{kind}_submission.zip", "Competition Phase", 0.72)
+            for kind in ("code", "result")
+        ],
     ),
     (
         "codabench/iris",
         ("bundle", "bundle.zip"),
         NEW,
-        [(f"sample_{kind}_submission.zip", "Development", THIRD) for kind in ("code", "result")],
+        [
+            (f"sample_{kind}_submission.zip", "Development", THIRD)
+            for kind in ("code", "result")
+        ],
     ),
     (
         "codabench/wheat_seeds",
@@ -54,7 +60,10 @@ EXAMPLES = [
         "codalab/Iris",
         ("iris_competition_bundle", "iris_competition_bundle.zip"),
         OLD,
-        [(f"sample_{kind}_submission.zip", "Development", THIRD) for kind in ("code", "result")],
+        [
+            (f"sample_{kind}_submission.zip", "Development", THIRD)
+            for kind in ("code", "result")
+        ],
     ),
     (
         "codalab/Compute_pi",
@@ -84,7 +93,9 @@ def tried(bundle, options, submissions, scratch):
         return
     settings = home / "competition.toml"
     settings.write_text(
-        settings.read_text().replace("allow_label_access = false", "allow_label_access = true")
+        settings.read_text().replace(
+            "allow_label_access = false", "allow_label_access = true"
+        )
     )
     for name, phase, expected in submissions:
         path = bundle.parent / name
@@ -92,10 +103,19 @@ def tried(bundle, options, submissions, scratch):
             archive.pack(archive.files_in(path), path := scratch / "solution.zip")
         started = time.monotonic()
         done = harness("-C", home, "check", path, "--phase", phase, "--json")
-        result = json.loads(done.stdout) if done.stdout else {"score": None, "message": done.stderr}
+        result = (
+            json.loads(done.stdout)
+            if done.stdout
+            else {"score": None, "message": done.stderr}
+        )
         score = result["score"]
-        right = score is not None and (0 <= score <= 1 if expected is None else abs(score - expected) < 1e-9)
-        yield right, f"{name}: {score} in {time.monotonic() - started:.1f} s {result['message']}"
+        right = score is not None and (
+            0 <= score <= 1 if expected is None else abs(score - expected) < 1e-9
+        )
+        yield (
+            right,
+            f"{name}: {score} in {time.monotonic() - started:.1f} s {result['message']}",
+        )
 
 
 def main(checkout):
@@ -103,8 +123,15 @@ def main(checkout):
     for folder, bundles, options, submissions in EXAMPLES:
         for bundle in bundles:
             with tempfile.TemporaryDirectory() as scratch:
-                for right, line in tried(checkout / folder / bundle, options, submissions, Path(scratch)):
-                    print("ok   " if right else "WRONG", f"{folder}/{bundle}", line, flush=True)
+                for right, line in tried(
+                    checkout / folder / bundle, options, submissions, Path(scratch)
+                ):
+                    print(
+                        "ok   " if right else "WRONG",
+                        f"{folder}/{bundle}",
+                        line,
+                        flush=True,
+                    )
                     results.append(right)
     print(f"{sum(results)} of {len(results)} are right.")
     sys.exit(not all(results))

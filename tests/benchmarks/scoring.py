@@ -45,7 +45,9 @@ formula = {
 }[metric]
 print(formula(both["y"], both.iloc[:, 2:].squeeze()))
 """
-ANIMALS = np.array(["cat", "dog", "emu", "golden retriever", "horse", "owl", "red panda"], object)
+ANIMALS = np.array(
+    ["cat", "dog", "emu", "golden retriever", "horse", "owl", "red panda"], object
+)
 CASES = [  # the metric, the form of an id, and the decimal places
     *(
         (metric, form, places)
@@ -91,7 +93,13 @@ def save(path, form, order, columns):
     with path.open("w") as file:
         file.write(",".join(["id", *columns]) + "\n")
         for rows in np.array_split(order, 100):
-            file.writelines(map(line.format, rows.tolist(), *(c[rows].tolist() for c in columns.values())))
+            file.writelines(
+                map(
+                    line.format,
+                    rows.tolist(),
+                    *(c[rows].tolist() for c in columns.values()),
+                )
+            )
 
 
 def process(code, arguments):
@@ -103,7 +111,9 @@ def process(code, arguments):
 
 
 def large(folder, rows, cases=CASES):
-    print(f"{rows:,} rows with ids, in any order: whole processes, beside pandas with scikit-learn")
+    print(
+        f"{rows:,} rows with ids, in any order: whole processes, beside pandas with scikit-learn"
+    )
     answers, output = folder / "answers.csv", folder / "output.csv"
     for metric, form, places in cases:
         truth, columns = made_up(metric, rows, places)
@@ -114,7 +124,9 @@ def large(folder, rows, cases=CASES):
             for _ in range(3 if rows <= 10**6 else 1)
         ]
         ours, theirs = np.min(runs, axis=0)
-        assert math.isclose(ours[3], theirs[3], rel_tol=1e-4)  # only ours scales rounded rows to 1
+        assert math.isclose(
+            ours[3], theirs[3], rel_tol=1e-4
+        )  # only ours scales rounded rows to 1
         print(
             f"  {metric:9} ids as {form.format(7):13} places {places or 'all':<4}"
             f"{ours[0]:6.2f} s against {theirs[0]:6.2f}: {theirs[0] / ours[0]:4.1f}×;"
@@ -128,7 +140,10 @@ def best(work, number=1, repeat=3):
 
 
 def write(values, header="", line="{label}\n"):
-    return (header + "".join(line.format(row=r, label=v) for r, v in enumerate(values.tolist()))).encode()
+    return (
+        header
+        + "".join(line.format(row=r, label=v) for r, v in enumerate(values.tolist()))
+    ).encode()
 
 
 def guess(truth):
@@ -147,10 +162,14 @@ def small(folder):
     truth = random.integers(0, 2, 10_000)
     key, outputs = Key(write(truth), Rules()), [write(guess(truth)) for _ in range(300)]
     print(f"  {'default':14}{best(lambda: intervals(key, outputs)):8.2f} s")
-    outputs = [write((truth * 0.3 + random.random(10_000) * 0.7).round(6)) for _ in range(300)]
+    outputs = [
+        write((truth * 0.3 + random.random(10_000) * 0.7).round(6)) for _ in range(300)
+    ]
     for name in "roc_auc", "log_loss", "rmse":
         key = Key(write(truth), Rules({name: 1}))
-        print(f"  {name:14}{best(lambda key=key: intervals(key, outputs), repeat=1):8.2f} s")
+        print(
+            f"  {name:14}{best(lambda key=key: intervals(key, outputs), repeat=1):8.2f} s"
+        )
 
 
 if __name__ == "__main__":

@@ -36,7 +36,9 @@ def against_original(task):
         for owner, file in enumerate(files):
             Path(folder, str(owner)).mkdir()
             shutil.copy(file, Path(folder, str(owner)))
-        done = subprocess.run([*COMMAND, "--dir", folder, "--json"], capture_output=True, check=True)
+        done = subprocess.run(
+            [*COMMAND, "--dir", folder, "--json"], capture_output=True, check=True
+        )
     for pair in map(json.loads, done.stdout.splitlines()):
         both = {files[int(pair["a"])], files[int(pair["b"])]}
         if original in both:
@@ -50,19 +52,29 @@ def auc(rows):
 
 def accuracy(folder):
     tasks = {
-        path.parent.name: list(against_original(path.parent)) for path in sorted(folder.rglob("original"))
+        path.parent.name: list(against_original(path.parent))
+        for path in sorted(folder.rglob("original"))
     }
     if not tasks:
         sys.exit(f"{folder} holds no task. Unpack IR-Plag-Dataset.zip into it.")
     for name, rows in tasks.items():
         print(f"{name}  {len(rows) + 1} files  AUC {auc(rows):.3f}")
     held_out = [name for name in tasks if name not in TUNED_ON]
-    for title, names in {"tuned on": TUNED_ON, "held out": held_out, "all": tasks}.items():
+    for title, names in {
+        "tuned on": TUNED_ON,
+        "held out": held_out,
+        "all": tasks,
+    }.items():
         if chosen := [tasks[name] for name in names if name in tasks]:
             pooled = [row for rows in chosen for row in rows]
-            levels = (f"L{n} {auc([row for row in pooled if row[0] in (0, n)]):.2f}" for n in range(1, 7))
+            levels = (
+                f"L{n} {auc([row for row in pooled if row[0] in (0, n)]):.2f}"
+                for n in range(1, 7)
+            )
             mean = sum(map(auc, chosen)) / len(chosen)
-            print(f"{title:<8}  pooled {auc(pooled):.3f}  mean {mean:.3f}  by level: {' '.join(levels)}")
+            print(
+                f"{title:<8}  pooled {auc(pooled):.3f}  mean {mean:.3f}  by level: {' '.join(levels)}"
+            )
 
 
 def write_class(folder, owners):
@@ -71,7 +83,11 @@ def write_class(folder, owners):
     for path in sorted(Path(sysconfig.get_path("stdlib")).glob("*.py")):
         with warnings.catch_warnings(action="ignore"):
             nodes = ast.walk(ast.parse(path.read_bytes()))
-        functions += [ast.unparse(node).splitlines() for node in nodes if isinstance(node, ast.FunctionDef)]
+        functions += [
+            ast.unparse(node).splitlines()
+            for node in nodes
+            if isinstance(node, ast.FunctionDef)
+        ]
     functions = [lines for lines in functions if 8 <= len(lines) <= 30]
     draw = random.Random(0)
     common = draw.sample(functions, 12)
@@ -85,19 +101,28 @@ def write_class(folder, owners):
 
 def timed(name, command, folder):
     start = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{name} failed: {command}")
     wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"{name:<10}  {wall:6.2f} s  {cpu:6.2f} s of CPU  {usage.ru_maxrss / 1024:5.0f} MB", flush=True)
+    print(
+        f"{name:<10}  {wall:6.2f} s  {cpu:6.2f} s of CPU  {usage.ru_maxrss / 1024:5.0f} MB",
+        flush=True,
+    )
     return wall, cpu
 
 
 def speed(owners, alone):
     with tempfile.TemporaryDirectory() as folder:
         write_class(Path(folder, "class"), owners)
-        ours = timed("harness", [*COMMAND, "--dir", "class", "--json", "--out", "ours.html"], folder)
+        ours = timed(
+            "harness",
+            [*COMMAND, "--dir", "class", "--json", "--out", "ours.html"],
+            folder,
+        )
         if not alone:
             command = [
                 sys.executable,
@@ -118,7 +143,9 @@ def speed(owners, alone):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("accuracy").add_argument("folder", type=Path)
     timing = commands.add_parser("speed")

@@ -46,23 +46,34 @@ def main():
     options = parser.parse_args()
     scripts = {"scikit-learn": BASELINE}
     scripts |= {
-        name: SOLUTION.format(folder=str(SOLUTIONS / name)) for name in ("naive_bayes", "voted_perceptron")
+        name: SOLUTION.format(folder=str(SOLUTIONS / name))
+        for name in ("naive_bayes", "voted_perceptron")
     }
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(split_course_data(options.course_zip, Path(folder)))
         # The scripts take turns, so that a busy moment slows them alike. The first round warms the caches.
         _, *rounds = (
-            {name: measure(code) for name, code in scripts.items()} for _ in range(options.rounds + 1)
+            {name: measure(code) for name, code in scripts.items()}
+            for _ in range(options.rounds + 1)
         )
-    seconds = {name: statistics.median(taken[name][0] for taken in rounds) for name in scripts}
+    seconds = {
+        name: statistics.median(taken[name][0] for taken in rounds) for name in scripts
+    }
     missed = []
     for name in scripts:
-        speedup, megabytes = seconds["scikit-learn"] / seconds[name], max(taken[name][1] for taken in rounds)
+        speedup, megabytes = (
+            seconds["scikit-learn"] / seconds[name],
+            max(taken[name][1] for taken in rounds),
+        )
         print(f"{name:18} {seconds[name]:6.2f} s {speedup:5.1f}x {megabytes:5.0f} MB")
-        if name != "scikit-learn" and (speedup < LEAST_SPEEDUP or megabytes > MOST_MEGABYTES):
+        if name != "scikit-learn" and (
+            speedup < LEAST_SPEEDUP or megabytes > MOST_MEGABYTES
+        ):
             missed.append(name)
     if missed:
-        sys.exit(f"Not {LEAST_SPEEDUP} times as fast within {MOST_MEGABYTES} MB: {', '.join(missed)}")
+        sys.exit(
+            f"Not {LEAST_SPEEDUP} times as fast within {MOST_MEGABYTES} MB: {', '.join(missed)}"
+        )
 
 
 if __name__ == "__main__":

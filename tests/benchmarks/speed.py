@@ -31,7 +31,11 @@ ENVIRONMENT = {name: value for name, value in os.environ.items() if name not in 
 def run(command, folder=None):
     start = time.perf_counter()
     done = subprocess.run(
-        command, cwd=folder, env=ENVIRONMENT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        command,
+        cwd=folder,
+        env=ENVIRONMENT,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
     )
     if done.returncode:
         sys.exit(f"{command[:8]} failed: {done.stderr.decode()}")
@@ -40,10 +44,18 @@ def run(command, folder=None):
 
 def peak_mb(command):
     """Of that process alone, without the runs that it starts."""
-    process, peak = subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL), 0
+    process, peak = (
+        subprocess.Popen(command, env=ENVIRONMENT, stdout=subprocess.DEVNULL),
+        0,
+    )
     while process.poll() is None:
         with suppress(OSError, IndexError):
-            peak = int(Path(f"/proc/{process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+            peak = int(
+                Path(f"/proc/{process.pid}/status")
+                .read_text()
+                .split("VmHWM:")[1]
+                .split()[0]
+            )
         time.sleep(0.002)
     return peak / 1024
 
@@ -55,9 +67,14 @@ def race(title, rounds, contenders):
         for name, contender in contenders.items():
             taken[name].append(run(*contender()))
     print(f"\n{title} (median of {rounds})")
-    medians = {name: statistics.median(seconds[-rounds:]) for name, seconds in taken.items()}
+    medians = {
+        name: statistics.median(seconds[-rounds:]) for name, seconds in taken.items()
+    }
     for name, seconds in medians.items():
-        print(f"  {name:44} {seconds:8.3f} s {seconds / next(iter(medians.values())):7.2f} ×", flush=True)
+        print(
+            f"  {name:44} {seconds:8.3f} s {seconds / next(iter(medians.values())):7.2f} ×",
+            flush=True,
+        )
 
 
 def harness(course, *arguments, sandbox="auto"):
@@ -71,14 +88,18 @@ def bare(course, folder):
 
 def submits(course, zips):
     return {
-        f"harness submit, {name}": lambda name=name: [harness(course, "submit", *zips(), sandbox=name)]
+        f"harness submit, {name}": lambda name=name: [
+            harness(course, "submit", *zips(), sandbox=name)
+        ]
         for name in SANDBOXES
     }
 
 
 def one(folder, peers):
     course = workloads.small(folder)
-    contenders = bare(course, folder / "bare") | submits(course, lambda: [workloads.fresh_zip(course)])
+    contenders = bare(course, folder / "bare") | submits(
+        course, lambda: [workloads.fresh_zip(course)]
+    )
     script = [
         "bash",
         "-c",
@@ -99,7 +120,9 @@ def one(folder, peers):
 def batch(folder, _):
     for count, rounds in (100, 3), (1000, 1):
         course = workloads.small(folder / str(count))
-        homes = " ".join(str(workloads.bare(course, folder / f"bare{count}/{n}")) for n in range(count))
+        homes = " ".join(
+            str(workloads.bare(course, folder / f"bare{count}/{n}")) for n in range(count)
+        )
         each = f'env -C {{}} {workloads.PYTHON} -Bc "{workloads.CALL}"'
         command = ["sh", "-c", f"printf '%s\\n' {homes} | xargs -P2 -I{{}} {each}"]
 
@@ -109,9 +132,13 @@ def batch(folder, _):
         contenders = {"bare, two at a time": lambda command=command: [command]}
         # The harness gives each run one thread, which spares numpy's idle ones from spinning.
         single = ["env", "OMP_NUM_THREADS=1", *command]
-        contenders |= {"the same, one thread each": lambda single=single: [single]} | submits(course, zips)
+        contenders |= {
+            "the same, one thread each": lambda single=single: [single]
+        } | submits(course, zips)
         race(f"A batch of {count:,}", rounds, contenders)
-        print(f"  peak memory of the harness: {peak_mb(harness(course, 'submit', *zips())):.0f} MB")
+        print(
+            f"  peak memory of the harness: {peak_mb(harness(course, 'submit', *zips())):.0f} MB"
+        )
 
 
 def course_data(folder, _):
@@ -119,9 +146,13 @@ def course_data(folder, _):
         return print("\nThe course data is not timed: HARNESS_COURSE_DATA is not set.")
     (split := folder / "split").mkdir()
     course = Course(folder)
-    for path in split_course_data(Path(os.environ["HARNESS_COURSE_DATA"]), split).iterdir():
+    for path in split_course_data(
+        Path(os.environ["HARNESS_COURSE_DATA"]), split
+    ).iterdir():
         path.rename(
-            course.reference if path.name == "Ytest.csv" else course.folder / "data/input" / path.name
+            course.reference
+            if path.name == "Ytest.csv"
+            else course.folder / "data/input" / path.name
         )
     for times, rounds in (1, 11), (10, 3):
         for path in course.folder.glob("data/*/*.csv"):
@@ -144,14 +175,33 @@ def record(folder, _):
             course.reference.write_bytes(workloads.labels(1000, next(turns)))
             return [harness(course, "rescore")]
 
-        commands = ["--help", "leaderboard", "leaderboard --format html", "leaderboard --intervals"]
-        commands += [f"leaderboard --plot {folder}/plot.png", "history", "history --json", "show 7", "grades"]
+        commands = [
+            "--help",
+            "leaderboard",
+            "leaderboard --format html",
+            "leaderboard --intervals",
+        ]
+        commands += [
+            f"leaderboard --plot {folder}/plot.png",
+            "history",
+            "history --json",
+            "show 7",
+            "grades",
+        ]
         contenders = small | {"rescore": rescore}
         for command in commands:
             arguments = harness(course, *command.split())
-            contenders[command.replace(f"{folder}/", "")] = lambda arguments=arguments: [arguments]
-        contenders["submit"] = lambda course=course: [harness(course, "submit", workloads.fresh_zip(course))]
-        race(f"{teams:,} teams, {30 * teams:,} submissions of 1,000 rows", rounds, contenders)
+            contenders[command.replace(f"{folder}/", "")] = lambda arguments=arguments: [
+                arguments
+            ]
+        contenders["submit"] = lambda course=course: [
+            harness(course, "submit", workloads.fresh_zip(course))
+        ]
+        race(
+            f"{teams:,} teams, {30 * teams:,} submissions of 1,000 rows",
+            rounds,
+            contenders,
+        )
         peaks = peak_mb(*rescore()), peak_mb(harness(course, "leaderboard"))
         print("  peak memory: rescore {:.0f} MB, leaderboard {:.0f} MB".format(*peaks))
 
@@ -169,9 +219,18 @@ def predictions(folder, _):
             def submit(course=course, path=path, turns=turns):
                 return [harness(course, "submit", path, "--team", f"team{next(turns)}")]
 
-            contenders = {"harness submit": submit, "pandas, scikit-learn": lambda peer=peer: [peer]}
-            race(f"{rows:,} rows, {metric}, {ids} ids", 3 if rows < 10**7 else 2, contenders)
-            print(f"  peak memory: harness {peak_mb(*submit()):.0f} MB, pandas {peak_mb(peer):.0f} MB")
+            contenders = {
+                "harness submit": submit,
+                "pandas, scikit-learn": lambda peer=peer: [peer],
+            }
+            race(
+                f"{rows:,} rows, {metric}, {ids} ids",
+                3 if rows < 10**7 else 2,
+                contenders,
+            )
+            print(
+                f"  peak memory: harness {peak_mb(*submit()):.0f} MB, pandas {peak_mb(peer):.0f} MB"
+            )
 
 
 def inputs(folder, _):
@@ -183,7 +242,9 @@ def inputs(folder, _):
     os.sync()
     for name in SANDBOXES:
         contenders = {
-            title: lambda one=one, name=name: [harness(one, "submit", workloads.fresh_zip(one), sandbox=name)]
+            title: lambda one=one, name=name: [
+                harness(one, "submit", workloads.fresh_zip(one), sandbox=name)
+            ]
             for title, one in (("no other input", plain), ("1 GB in 20,000 files", large))
         }
         race(f"A small submit, {name}", 21, contenders)
@@ -193,7 +254,13 @@ def others(folder, _):
     """On the shipped competition, whose data nothing was tuned to."""
     turns, solution = iter(range(999)), layout.SOLUTIONS / "naive_bayes"
     data = layout.COMPETITIONS / "documents/data"
-    commands = [f"bundle {solution}", "check naive_bayes.zip", "curve naive_bayes.zip --json", "audit", "kit"]
+    commands = [
+        f"bundle {solution}",
+        "check naive_bayes.zip",
+        "curve naive_bayes.zip --json",
+        "audit",
+        "kit",
+    ]
     commands += [
         "doctor",
         "demo",
@@ -204,7 +271,14 @@ def others(folder, _):
     contenders = bare(workloads.small(folder), folder / "bare")
     for command in commands:
         contenders[command.split()[0]] = lambda command=command: (
-            [HARNESS, "-C", "documents", "--state", "state", *command.format(next(turns)).split()],
+            [
+                HARNESS,
+                "-C",
+                "documents",
+                "--state",
+                "state",
+                *command.format(next(turns)).split(),
+            ],
             folder,
         )
     race("The other commands", 5, contenders)

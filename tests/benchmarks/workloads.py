@@ -68,7 +68,12 @@ def small(folder):
     rates = chance.gamma(2, size=(2, 100))
     for part, rows, place in ("train", 200, "input"), ("test", 100, "reference"):
         labels = chance.integers(2, size=rows)
-        np.savetxt(course.folder / f"data/input/X{part}.csv", chance.poisson(rates[labels]), "%d", ",")
+        np.savetxt(
+            course.folder / f"data/input/X{part}.csv",
+            chance.poisson(rates[labels]),
+            "%d",
+            ",",
+        )
         np.savetxt(course.folder / f"data/{place}/Y{part}.csv", labels, "%d")
     return course
 
@@ -89,7 +94,9 @@ def ramp(course, folder):
     shutil.copy(course.reference, bare(course, folder))
     (folder / "problem.py").write_text(RAMP_PROBLEM)
     (folder / "submissions/starting_kit").mkdir(parents=True)
-    (folder / "submissions/starting_kit/classifier.py").write_text(SOLUTION + RAMP_CLASSIFIER)
+    (folder / "submissions/starting_kit/classifier.py").write_text(
+        SOLUTION + RAMP_CLASSIFIER
+    )
     return folder
 
 
@@ -98,12 +105,16 @@ def otter(course, folder, program):
     (folder / "tests").mkdir()
     (folder / "tests/documents.py").write_text(OTTER_TEST)
     data = [path.name for path in folder.glob("*.csv")]
-    subprocess.run([program, "generate", *data], cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        [program, "generate", *data], cwd=folder, check=True, capture_output=True
+    )
     return folder
 
 
 def labels(count, seed):
-    return b"".join(np.array([b"0\n", b"1\n"])[np.random.default_rng(seed).integers(2, size=count)])
+    return b"".join(
+        np.array([b"0\n", b"1\n"])[np.random.default_rng(seed).integers(2, size=count)]
+    )
 
 
 def peer(metric):
@@ -127,10 +138,16 @@ def joined(folder, rows, metric, ids):
             chance.choice(pets, rows),
             dict(zip(pets, chance.dirichlet([1] * 3, rows).T, strict=True)),
         ),
-        "rmse": lambda: (chance.normal(size=rows).round(3), {"p": chance.normal(size=rows)}),
+        "rmse": lambda: (
+            chance.normal(size=rows).round(3),
+            {"p": chance.normal(size=rows)},
+        ),
         "macro_f1": lambda: (chance.choice(pets, rows), {"p": chance.choice(pets, rows)}),
     }[metric]()
-    course = Course(folder, f'accepts = ["predictions"]\nid_column = "id"\nmetrics = {{ {metric} = 1 }}')
+    course = Course(
+        folder,
+        f'accepts = ["predictions"]\nid_column = "id"\nmetrics = {{ {metric} = 1 }}',
+    )
     pd.DataFrame({"id": names, "y": truth}).to_csv(course.reference, index=False)
     shuffled = pd.DataFrame({"id": names, **guess}).sample(frac=1, random_state=0)
     shuffled.to_csv(folder / "predictions.csv", index=False, float_format="%.7g")
@@ -149,11 +166,16 @@ def recorded(folder, teams, each=30):
         for n in range(teams * each):
             people.enrol(store, team := f"team{n % teams}")
             id = submissions.add(
-                store, submissions.Submission(0, "main", team, None, "x.zip", "0", time.time())
+                store,
+                submissions.Submission(0, "main", team, None, "x.zip", "0", time.time()),
             )
             output.write_bytes(labels(1000, n + 1))
-            outcome = Outcome(None, outputs={output.name: output}, versions="x==1.0.0 " * 40)
-            run = submissions.add_run(store, id, outcome, submissions.keep_run(store, outcome), **made_from)
+            outcome = Outcome(
+                None, outputs={output.name: output}, versions="x==1.0.0 " * 40
+            )
+            run = submissions.add_run(
+                store, id, outcome, submissions.keep_run(store, outcome), **made_from
+            )
             submissions.settle(store, [(id, run, scorer, key.score(outcome.outputs))])
     store.close()
     return course

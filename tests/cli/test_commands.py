@@ -41,10 +41,16 @@ def test_submit_prints_the_score_with_its_parts(course):
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
-        (["alice_main.zip", "Voted-Perceptron_Bob.zip"], ["main alice", "voted_perceptron Bob"]),
+        (
+            ["alice_main.zip", "Voted-Perceptron_Bob.zip"],
+            ["main alice", "voted_perceptron Bob"],
+        ),
         (["s1/naive_bayers.zip", "s2/naive_bayers (1).zip"], ["main s1", "main s2"]),
         (["a/hw_main.zip", "b/hw_main.zip"], ["main a", "main b"]),
-        (["main_00123.zip", "RomainVotedPerceptron.zip"], ["main 00123", "voted_perceptron Romain"]),
+        (
+            ["main_00123.zip", "RomainVotedPerceptron.zip"],
+            ["main 00123", "voted_perceptron Romain"],
+        ),
         (["x/main.zip", "x/naive_bayers.zip"], "both count for the team x"),
         (["a/s1/main.zip", "b/s1/main.zip"], "both count for the team s1"),
         (["good_main.zip", "alice.zip"], "Give --phase"),
@@ -66,11 +72,16 @@ def test_a_terminal_is_asked_for_the_phase_and_shown_progress(course):
     ours, theirs = pty.openpty()
     zips = [course.zip(program(), f"{name}.zip") for name in "ab"]
     command = [sys.executable, "-m", "harness", *course.options(), "submit", *zips]
-    process = subprocess.Popen(command, stdin=theirs, stderr=theirs, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        command, stdin=theirs, stderr=theirs, stdout=subprocess.DEVNULL
+    )
     os.write(ours, b"main\nvoted_perceptron\n")
     assert process.wait(30) == 0
     assert b"2/2" in os.read(ours, 1 << 16)
-    assert [one["phase"] for one in course.lines("history")] == ["main", "voted_perceptron"]
+    assert [one["phase"] for one in course.lines("history")] == [
+        "main",
+        "voted_perceptron",
+    ]
 
 
 def test_a_missing_report_is_a_notice(course):
@@ -79,7 +90,9 @@ def test_a_missing_report_is_a_notice(course):
         course.submit({"run.py": program()} | report, "--phase", "voted_perceptron")
         for report in ({}, {"Report.PDF": "%PDF"})
     ]
-    assert [(one["score"], "report.pdf" in "".join(one["notices"])) for one in results] == [
+    assert [
+        (one["score"], "report.pdf" in "".join(one["notices"])) for one in results
+    ] == [
         (100, True),
         (100, False),
     ]
@@ -93,9 +106,13 @@ def test_every_format_ranks_alike_and_published_ones_hide_ids(course):
         (2, "7001234", 1),
     ]
     shown = {
-        form: course("leaderboard", "--format", form).stdout for form in ("table", "csv", "markdown", "html")
+        form: course("leaderboard", "--format", form).stdout
+        for form in ("table", "csv", "markdown", "html")
     }
-    assert [row["score"] for row in csv.DictReader(io.StringIO(shown["csv"]))] == ["100.0", str(45 + 300 / 7)]
+    assert [row["score"] for row in csv.DictReader(io.StringIO(shown["csv"]))] == [
+        "100.0",
+        str(45 + 300 / 7),
+    ]
     for form, text in shown.items():
         assert text.index("Owls") < text.index("87.857")
         assert ("7001234" in text) == (form in ("table", "csv"))
@@ -104,12 +121,17 @@ def test_every_format_ranks_alike_and_published_ones_hide_ids(course):
 def test_the_demo_repeats_and_touches_no_state(tmp_path):
     first, second = (harness("--state", tmp_path / "state", "demo") for _ in range(2))
     assert (first.exit_code, first.stdout) == (0, second.stdout)
-    assert re.findall(r"^ +1 +(\w+)", first.stdout, re.MULTILINE) == ["naive_bayes", "voted_perceptron"]
+    assert re.findall(r"^ +1 +(\w+)", first.stdout, re.MULTILINE) == [
+        "naive_bayes",
+        "voted_perceptron",
+    ]
     assert not (tmp_path / "state").exists() and not layout.user_data().exists()
 
 
 def test_without_a_sandbox_only_the_demo_runs(course, monkeypatch):
-    monkeypatch.setattr(choice, "_probe", lambda name: (name == "none", "It needs Linux."))
+    monkeypatch.setattr(
+        choice, "_probe", lambda name: (name == "none", "It needs Linux.")
+    )
     monkeypatch.setattr(sys, "argv", ["harness", "submit", "my work.zip"])
     result = course("submit", course.zip(program()))
     assert (result.exit_code, course.lines("history")) == (2, [])
@@ -134,16 +156,22 @@ def test_the_competition_is_found_here_but_not_guessed_from_below(course, monkey
 
 
 def test_predictions_alone_joined_on_ids(course):
-    course.configure('accepts = ["predictions"]\nid_column = "id"\nmetrics = { accuracy = 1 }')
+    course.configure(
+        'accepts = ["predictions"]\nid_column = "id"\nmetrics = { accuracy = 1 }'
+    )
     course.reference.write_text("id,label\n007,cat\n8,dog\n9,eel\n10,cat\n")
     loose = course.zip(b"id,label\n10,cat\n9,eel\n8,cat\n007,cat\n", "ann/answers.csv")
     (result,) = course.lines("submit", loose)
     assert (result["team"], result["score"]) == ("ann", 0.75)
-    result = course.submit({"out/mine.csv": "id,label\n10,cat\n9,eel\n8,cat\n7,cat\n", "run.py": "1/0"})
+    result = course.submit(
+        {"out/mine.csv": "id,label\n10,cat\n9,eel\n8,cat\n7,cat\n", "run.py": "1/0"}
+    )
     assert (result["verdict"], "7" in result["message"]) == ("bad_output", True)
 
 
-@pytest.mark.parametrize("name", ["naive_bayes: a_1", "_a_ __b__ a_ b_c_", "*a* `b` [c](d) <i> http://e.org"])
+@pytest.mark.parametrize(
+    "name", ["naive_bayes: a_1", "_a_ __b__ a_ b_c_", "*a* `b` [c](d) <i> http://e.org"]
+)
 def test_markdown_keeps_a_name_as_text(name):
     assert MarkdownIt().renderInline(markdown_cell(name)) == html.escape(name)
     assert (markdown_cell(name) == name) == name.startswith("naive")

@@ -55,7 +55,14 @@ V2 = {
     "terms": "terms.md",
     "pages": [{"title": "Terms", "file": "terms.md"}],
     "tasks": [TASK],
-    "phases": [{"name": "main", "start": "2020-01-01 00:00:00", "tasks": [0], "max_submissions_per_day": 0}],
+    "phases": [
+        {
+            "name": "main",
+            "start": "2020-01-01 00:00:00",
+            "tasks": [0],
+            "max_submissions_per_day": 0,
+        }
+    ],
     "leaderboards": [{"title": "Results", "key": "main", "columns": COLUMNS}],
 }
 V1 = {
@@ -72,7 +79,9 @@ V1 = {
             "reference_data": "truth.zip",
         }
     },
-    "leaderboard": {"columns": {"right": {"rank": 2}, "wrong": {"rank": 1, "sort": "asc"}}},
+    "leaderboard": {
+        "columns": {"right": {"rank": 2}, "wrong": {"rank": 1, "sort": "asc"}}
+    },
 }
 MODEL = {"model.py": "def predict(text): return text.lower()"}
 
@@ -93,9 +102,19 @@ def members(manifest, files=()):
     found = FILES | dict(files)
     if isinstance(manifest, dict) and "version" not in manifest:
         for top in {name.partition("/")[0] for name in found if "/" in name}:
-            inner = {name: found.pop(name) for name in list(found) if name.startswith(top + "/")}
-            found[f"{top}.zip"] = zipped({name.partition("/")[2]: data for name, data in inner.items()})
-    text = manifest if isinstance(manifest, str) else yaml.safe_dump(manifest, sort_keys=False)
+            inner = {
+                name: found.pop(name)
+                for name in list(found)
+                if name.startswith(top + "/")
+            }
+            found[f"{top}.zip"] = zipped(
+                {name.partition("/")[2]: data for name, data in inner.items()}
+            )
+    text = (
+        manifest
+        if isinstance(manifest, str)
+        else yaml.safe_dump(manifest, sort_keys=False)
+    )
     return found | {"competition.yaml": text}
 
 
@@ -103,7 +122,9 @@ class Imported:
     def __init__(self, folder, manifest=V2, files=(), sandbox="auto", options=()):
         self.folder, self.home, self.sandbox = folder, folder / "home", sandbox
         (folder / "bundle.zip").write_bytes(zipped(members(manifest, files)))
-        self.init = harness("init", self.home, "--codalab", folder / "bundle.zip", *options)
+        self.init = harness(
+            "init", self.home, "--codalab", folder / "bundle.zip", *options
+        )
         self.settings = self.home / "competition.toml"
 
     def __call__(self, *arguments):

@@ -45,7 +45,9 @@ class FilterRunner(Runner, frozen=True):
         return ("filter.sh",)
 
     def job(self, zip, listing, dataset, limits):
-        stage = Stage("run", in_work("sh", "-c", self.call(dataset)), limits, files=inputs(dataset))
+        stage = Stage(
+            "run", in_work("sh", "-c", self.call(dataset)), limits, files=inputs(dataset)
+        )
         return Job(zip=zip, stages=(stage,), output=f"work/{self.output}")
 
     def call(self, dataset):
@@ -76,7 +78,9 @@ class Spelling(AnswerKey):
         (output,) = outputs.values()
         written = output.read_text()
         if len(written) != len(self.text):
-            return Scored("bad_output", f"It has {len(written)} letters.", "Its length is wrong.")
+            return Scored(
+                "bad_output", f"It has {len(written)} letters.", "Its length is wrong."
+            )
         typos = sum(one != other for one, other in zip(written, self.text, strict=True))
         return Scored("scored", public=Score(typos, {"typos": typos}, None))
 
@@ -106,7 +110,9 @@ def judge(tmp_path):
 def submit(judge, team, files):
     """The result as its team sees it."""
     data = functools.partial(io.BytesIO, zipped(files))
-    upload = Upload(phase=judge.competition.phase("shout"), team=team, filename="a.zip", open=data)
+    upload = Upload(
+        phase=judge.competition.phase("shout"), team=team, filename="a.zip", open=data
+    )
     ((id, _),) = Batch(judge).submit([upload])
     return results.details(judge, submissions.get(judge.store, id), PARTICIPANT)
 
@@ -122,7 +128,10 @@ def test_submissions_are_judged_ranked_and_graded(judge):
     assert board(judge) == [("Owls", 0, False), ("Larks", 5, False)]
     assert "max_submissions" in submit(judge, "Larks", SHOUT).message
     grades = gradebook(judge, None, {}).grades
-    assert {one.student.team: one.work["shout"].entry.score for one in grades} == {"Larks": 5, "Owls": 0}
+    assert {one.student.team: one.work["shout"].entry.score for one in grades} == {
+        "Larks": 5,
+        "Owls": 0,
+    }
 
 
 @pytest.mark.parametrize(
@@ -155,7 +164,9 @@ def test_new_answers_need_a_rescore_and_new_inputs_a_rerun(judge):
 
     write_words(judge.competition.folder, "emu\n", "EMU\n")
     # A dataset keeps its listing for a moment, so take a new one, as the next command would.
-    dataset = Words(folder=judge.competition.folder, inputs=("words.txt",), labels="answers.txt")
+    dataset = Words(
+        folder=judge.competition.folder, inputs=("words.txt",), labels="answers.txt"
+    )
     phases = (structs.replace(phases[0], dataset=dataset),)
     judge = Judge(structs.replace(judge.competition, phases=phases), judge.store)
     assert rescore(judge, phases) == (0, [1, 2])
@@ -164,7 +175,9 @@ def test_new_answers_need_a_rescore_and_new_inputs_a_rerun(judge):
 
 
 def test_a_trial_runs_on_the_datasets_own_sample_and_records_nothing(judge, tmp_path):
-    (path := tmp_path / "a.zip").write_bytes(zipped({"filter.sh": "cat words.txt >&2; tr aeiou AEIOU"}))
+    (path := tmp_path / "a.zip").write_bytes(
+        zipped({"filter.sh": "cat words.txt >&2; tr aeiou AEIOU"})
+    )
     phase = judge.competition.phase("shout")
     tried = trial.attempt(judge.executor, judge.setup, phase, path, for_participant=True)
     shown = results.trial(judge.competition, phase, tried)

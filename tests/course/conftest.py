@@ -12,7 +12,9 @@ from tests.support import LABELS, Course, zipped
 class Class(Course):
     """A course that takes predictions, so that no test waits for a sandbox. The score is 100 × accuracy."""
 
-    def configure(self, settings="", top='timezone = "America/New_York"', metrics="accuracy = 100"):
+    def configure(
+        self, settings="", top='timezone = "America/New_York"', metrics="accuracy = 100"
+    ):
         super().configure(
             f'accepts = ["predictions"]\nmetrics = {{ {metrics} }}\n{settings}',
             top or 'timezone = "America/New_York"',
@@ -43,10 +45,16 @@ class Class(Course):
         return [(row["rank"], row["team"], row["score"]) for row in self.board(*options)]
 
     def grades(self, *options):
-        return {row["id"] or row["team"]: row for row in table(self.ok("grades", *options).stdout)}
+        return {
+            row["id"] or row["team"]: row
+            for row in table(self.ok("grades", *options).stdout)
+        }
 
     def totals(self, *options):
-        return {id: row["total"] and float(row["total"]) for id, row in self.grades(*options).items()}
+        return {
+            id: row["total"] and float(row["total"])
+            for id, row in self.grades(*options).items()
+        }
 
 
 def answers(score, **files):
@@ -71,7 +79,11 @@ def without_waiting_for_the_disk(monkeypatch):
 
     class Unsynced(sqlite3.Connection):
         def executescript(self, script):
-            return super().executescript(script.replace("synchronous = FULL", "synchronous = OFF"))
+            return super().executescript(
+                script.replace("synchronous = FULL", "synchronous = OFF")
+            )
 
-    monkeypatch.setattr(sqlite3, "connect", functools.partial(sqlite3.connect, factory=Unsynced))
+    monkeypatch.setattr(
+        sqlite3, "connect", functools.partial(sqlite3.connect, factory=Unsynced)
+    )
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)

@@ -19,7 +19,9 @@ def test_a_score_that_a_mistaken_rule_took_comes_back(tmp_path, again):
     course.configure('max_submissions = 1\nforbidden_imports = ["csv"]')
     assert course.lines("rerun")[0]["verdict"] == "rejected"
     course.configure("max_submissions = 1")
-    assert [(one["score"], one["attempts_left"]) for one in course.lines(*again)] == [(100, 0)]
+    assert [(one["score"], one["attempts_left"]) for one in course.lines(*again)] == [
+        (100, 0)
+    ]
 
 
 def test_each_board_keeps_its_own_choice(course):
@@ -28,14 +30,22 @@ def test_each_board_keeps_its_own_choice(course):
         course.hand_in(points, "--received", f"2026-02-{day}")
     course.ok("decide", "choose", 2)
     course.ok("decide", "choose", 4)
-    assert (course.ranking(), course.ranking("--late")) == ([(1, "team", 70)], [(1, "team", 40)])
+    assert (course.ranking(), course.ranking("--late")) == (
+        [(1, "team", 70)],
+        [(1, "team", 40)],
+    )
     assert course.totals() == {"team": 70}
 
 
 def test_the_same_bytes_again_are_the_latest_for_free(course):
     course.configure('counts = "latest"\nmax_submissions = 2')
     results = [course.hand_in(points) for points in (90, 70, 90, 90)]
-    assert [(one["id"], one["counted"]) for one in results] == [(1, 1), (2, 2), (1, 1), (1, 1)]
+    assert [(one["id"], one["counted"]) for one in results] == [
+        (1, 1),
+        (2, 2),
+        (1, 1),
+        (1, 1),
+    ]
     assert course.totals() == {"team": 90}
     course.hand_in(70)
     assert course.totals() == {"team": 70}
@@ -45,8 +55,16 @@ def test_the_same_bytes_again_are_the_latest_for_free(course):
 def test_a_batch_given_again_changes_nothing(course, dated):
     course.configure('counts = "latest"')
     zips = [course.zip(answers(points), f"{points}.zip") for points in (90, 70)]
-    manifest = course.sheet("file,received\n90.zip,2026-02-01 10:00\n70.zip,2026-02-02 10:00\n")
-    batch = ["submit", *zips, "--team", "team", *(["--manifest", manifest] if dated else [])]
+    manifest = course.sheet(
+        "file,received\n90.zip,2026-02-01 10:00\n70.zip,2026-02-02 10:00\n"
+    )
+    batch = [
+        "submit",
+        *zips,
+        "--team",
+        "team",
+        *(["--manifest", manifest] if dated else []),
+    ]
     course.ok(*batch)
     course.hand_in(50)
     course.ok(*batch)
@@ -57,7 +75,10 @@ def test_a_repeat_after_the_deadline_leaves_the_on_time_board_alone(course):
     course.configure(f'{LATE}counts = "latest"')
     for points, day in (90, 15), (70, 16), (90, 18), (90, 25):
         course.hand_in(points, "--received", f"2026-02-{day}")
-    assert (course.ranking(), course.ranking("--late")) == ([(1, "team", 70)], [(1, "team", 45)])
+    assert (course.ranking(), course.ranking("--late")) == (
+        [(1, "team", 70)],
+        [(1, "team", 45)],
+    )
     assert "sent again 1 d late" in course.lines("show", 1)[0]["notices"][0]
 
 
@@ -74,10 +95,16 @@ def test_our_failures_are_not_scored_past_the_quota(course, monkeypatch, command
     course.configure("max_submissions = 1")
     with monkeypatch.context() as patch:
         patch.setattr(work, "run", lambda *_: 1 / 0)
-        assert [course.hand_in(points)["verdict"] for points in (70, 80, 90)] == ["harness_error"] * 3
+        assert [course.hand_in(points)["verdict"] for points in (70, 80, 90)] == [
+            "harness_error"
+        ] * 3
     result = course(command, "--json")
     assert [one["score"] for one in lines(result)] == [70]
-    for said in ("Submission 2", "Submission 3", "harness decide attempts team 1 --phase main"):
+    for said in (
+        "Submission 2",
+        "Submission 3",
+        "harness decide attempts team 1 --phase main",
+    ):
         assert said in result.stderr
     assert course.totals() == {"team": 70}
     course.ok("decide", "attempts", "team", 1)
@@ -96,7 +123,17 @@ def test_resume_gives_a_failed_runs_attempt_to_the_next(course, monkeypatch):
 def test_a_scorers_crash_is_for_resume_and_not_for_rescore(tmp_path):
     course = Course(tmp_path)
     score_with(course, "sys.exit(1)", "max_submissions = 1")
-    assert [course.submit(program(f"{n}"))["verdict"] for n in range(3)] == ["harness_error"] * 3
+    assert [course.submit(program(f"{n}"))["verdict"] for n in range(3)] == [
+        "harness_error"
+    ] * 3
     score_with(course, "", "max_submissions = 1")
-    assert (len(course.lines("resume")), course.lines("rescore"), course("grades").exit_code) == (1, [], 0)
-    assert [one["verdict"] for one in course.lines("history")] == ["scored", "harness_error", "harness_error"]
+    assert (
+        len(course.lines("resume")),
+        course.lines("rescore"),
+        course("grades").exit_code,
+    ) == (1, [], 0)
+    assert [one["verdict"] for one in course.lines("history")] == [
+        "scored",
+        "harness_error",
+        "harness_error",
+    ]

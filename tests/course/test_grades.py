@@ -21,7 +21,11 @@ def marked(course):
     ("sheet", "options", "totals"),
     [
         ("id,report\n00123,17.5\n00456,0\n", [], [89.5, 0]),
-        ("\ufeffMarks;;\r\n;;\r\nID;Name;REPORT\r\n00123;Ada;17,5\r\n;;\r\n00456;Zoë;0\r\n", [], [89.5, 0]),
+        (
+            "\ufeffMarks;;\r\n;;\r\nID;Name;REPORT\r\n00123;Ada;17,5\r\n;;\r\n00456;Zoë;0\r\n",
+            [],
+            [89.5, 0],
+        ),
         ('email,report\nada@example.edu,"17,5"\n', ["--missing-as-zero"], [89.5, 0]),
         ("team,report\n00123,87.5%\n00456,\n", [], [89.5, ""]),
         ("id,report\n00123,87.5\n00456,N/A\n", ["--out-of", "report=100"], [89.5, ""]),
@@ -100,16 +104,23 @@ def test_a_phase_of_cases_is_out_of_their_points(tmp_path):
 
 
 def test_a_scale_in_the_title_is_not_passed_over(marked):
-    assert "out of 10?" in marked.refuses("grades", "--marks", marked.sheet("id,Report (10)\n00123,9\n"))
+    assert "out of 10?" in marked.refuses(
+        "grades", "--marks", marked.sheet("id,Report (10)\n00123,9\n")
+    )
 
 
 def test_the_scale_of_the_organisers_scorer_is_never_guessed(tmp_path):
     course = Course(tmp_path, 'accepts = ["results"]\nscorer = "scorer"')
     (scorer := course.folder / "scorer").mkdir()
     (scorer / "metadata").write_text("command: python $program/score.py $output\n")
-    (scorer / "score.py").write_text("import sys\nopen(sys.argv[1] + '/scores.txt', 'w').write('score: 8')\n")
+    (scorer / "score.py").write_text(
+        "import sys\nopen(sys.argv[1] + '/scores.txt', 'w').write('score: 8')\n"
+    )
     assert course.submit({"answer.txt": "42"})["score"] == 8
-    totals = [table(course("grades", *given).stdout)[0]["total"] for given in ([], ["--out-of", "main=10"])]
+    totals = [
+        table(course("grades", *given).stdout)[0]["total"]
+        for given in ([], ["--out-of", "main=10"])
+    ]
     assert totals == ["", "80.0"]
     assert "out of 5" in course("grades", "--out-of", "main=5").stderr
 
@@ -137,7 +148,13 @@ def test_the_counted_zip_and_the_latest_report_are_collected(course, tmp_path):
     course.ok("decide", "withdraw", 4)
     course.hand_in(50, "--student", 4)
     grades = course.grades("--collect", out := tmp_path / "out")
-    assert [row["has_report"] for row in grades.values()] == ["yes", "yes", "yes", "no", "no"]
+    assert [row["has_report"] for row in grades.values()] == [
+        "yes",
+        "yes",
+        "yes",
+        "no",
+        "no",
+    ]
     assert grades["5"]["notes"] == "main: no submission"
     rows = table((out / "manifest.csv").read_text())
     assert [(row["members"], row["submission"]) for row in rows] == [
@@ -151,7 +168,12 @@ def test_the_counted_zip_and_the_latest_report_are_collected(course, tmp_path):
         "final",
         "lone, and before the setting",
     ]
-    assert sorted(path.name for path in out.iterdir()) == ["A-1", "a", "c", "manifest.csv"]
+    assert sorted(path.name for path in out.iterdir()) == [
+        "A-1",
+        "a",
+        "c",
+        "manifest.csv",
+    ]
     assert "not empty" in course.refuses("grades", "--collect", out)
 
 
@@ -163,11 +185,16 @@ def lines(labels):
     ("files", "flag"),
     [
         ({"answers.txt": lines(LABELS)}, "answers.txt holds the hidden labels."),
-        ({"data.zip": zipped({"Y.csv": lines(sorted(LABELS * 3))})}, "Y.csv in data.zip is the label file"),
+        (
+            {"data.zip": zipped({"Y.csv": lines(sorted(LABELS * 3))})},
+            "Y.csv in data.zip is the label file",
+        ),
         ({"Ytrain.csv": lines(LABELS * 2)}, ""),
     ],
 )
-def test_hidden_labels_in_any_zip_of_a_team_are_flagged_in_the_grades(tmp_path, files, flag):
+def test_hidden_labels_in_any_zip_of_a_team_are_flagged_in_the_grades(
+    tmp_path, files, flag
+):
     course = Course(tmp_path)
     course.submit({"run.py": "raise SystemExit(1)", **files})
     course.submit(program())
@@ -185,7 +212,10 @@ def test_a_report_that_comes_alone_or_after_the_last_attempt_is_collected(tmp_pa
     results = course.lines("submit", course.zips)
     assert [result["verdict"] for result in results] == ["scored", "rejected"] * 2
     assert course("grades", "--collect", out := tmp_path / "out").exit_code == 0
-    assert [path.read_text() for path in sorted(out.rglob("*.pdf"))] == ["beside the zip", "one too many"]
+    assert [path.read_text() for path in sorted(out.rglob("*.pdf"))] == [
+        "beside the zip",
+        "one too many",
+    ]
     notices = [course.submit({"report.pdf": str(n)})["notices"] for n in range(11)]
     assert notices == [["report.pdf is kept as the report."]] * 10 + [[]]
 

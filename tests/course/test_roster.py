@@ -57,7 +57,10 @@ def test_a_roster_as_people_save_it(course, saved):
         ('id,name,team\n1,"Ada,x\n2,Bob,y\n', "quotation mark"),
         ('id,name\n1,"Ada\n2,Bob\n', "quotation mark"),
         ("id,name\n1,Ada\nTotal,1\n", "line 3: Total looks like a total or a note"),
-        ("id,name\n1,Ada\nExported on 5 February,\n", "line 3: Exported on 5 February looks like"),
+        (
+            "id,name\n1,Ada\nExported on 5 February,\n",
+            "line 3: Exported on 5 February looks like",
+        ),
         ("id\n1\n# dropped the course\n", "line 3: # dropped the course looks like"),
         ("id,Student ID\n1,2\n", "two columns"),
         ("id\n1.23457E+11\n", "rounded the id"),
@@ -85,7 +88,9 @@ def test_canvas_export_adds_to_a_plain_roster(course):
     assert course.lines("roster") == before
     for name in ("lovelaceada_11_1_a.zip", "ada.zip", "Ada Lovelace.zip", "hw_00123.zip"):
         assert course.hand_in(90, name=name)["team"] == "Owls"
-    assert "matches no one student" in course.refuses("submit", course.zip(answers(90), "eve.zip"))
+    assert "matches no one student" in course.refuses(
+        "submit", course.zip(answers(90), "eve.zip")
+    )
 
 
 @pytest.mark.parametrize(
@@ -100,7 +105,9 @@ def test_canvas_export_adds_to_a_plain_roster(course):
     ],
 )
 def test_work_and_decisions_from_before_the_roster_are_kept(course, options, name):
-    course.configure("deadline = 2026-02-17\nlate_days = 4\nlate_penalty = 0.1\nmax_submissions = 2")
+    course.configure(
+        "deadline = 2026-02-17\nlate_days = 4\nlate_penalty = 0.1\nmax_submissions = 2"
+    )
     team = course.hand_in(90, *options, "--received", "2026-02-18", name=name)["team"]
     course.ok("decide", "extension", team, "2026-02-18")
     course.enrol(CANVAS)
@@ -130,7 +137,10 @@ def test_a_change_of_teams_loses_no_work(course, teams, totals):
         course.hand_in(points, "--student", student, "--received", f"2026-02-{day}")
     for _ in range(2):
         course.enrol(
-            "id,team\n" + "".join(f"{id},{team.strip('-')}\n" for id, team in enumerate(teams.split(), 1))
+            "id,team\n"
+            + "".join(
+                f"{id},{team.strip('-')}\n" for id, team in enumerate(teams.split(), 1)
+            )
         )
         assert course.totals() == dict(zip("123", totals, strict=True))
 
@@ -139,7 +149,8 @@ def test_no_token_or_decision_goes_to_strangers(course):
     course.enrol("id,team\n1,A\n2,B\n3,C\n4,C\n5,D\n")
     store = Store(course.state)
     issued = [
-        tokens.issue(store, tokens.User(*to)) for to in (("A",), ("C",), ("C", "4"), ("D", "5"), (None,))
+        tokens.issue(store, tokens.User(*to))
+        for to in (("A",), ("C",), ("C", "4"), ("D", "5"), (None,))
     ]
     course.enrol("id,team\n1,B\n2,A\n3,X\n4,Y\n", "--drop-missing")
     assert [tokens.user(store, token) for token in issued] == [
@@ -160,7 +171,9 @@ def test_a_name_without_spaces_is_found_in_a_nickname(course):
 def test_a_split_is_refused_if_work_would_have_no_owner(course):
     course.enrol("id,team\n1,A\n2,A\n")
     course.hand_in(90, "--team", "A")
-    assert "Keep the name A" in course.refuses("roster", course.sheet("id,team\n1,X\n2,Y\n"))
+    assert "Keep the name A" in course.refuses(
+        "roster", course.sheet("id,team\n1,X\n2,Y\n")
+    )
     assert course.totals() == {"1": 90, "2": 90}
 
 
@@ -173,7 +186,9 @@ def test_work_that_stayed_after_one_merge_comes_back_after_another(course):
     assert course.totals() == {"1": 90, "2": 0}
 
 
-def test_a_grant_that_a_split_copied_counts_once_after_a_merge_and_twice_after_its_undoing(course):
+def test_a_grant_that_a_split_copied_counts_once_after_a_merge_and_twice_after_its_undoing(
+    course,
+):
     def granted():
         with opened(course.folder) as judge:
             return Rulings(judge.store, judge.competition.phases[0].id).extra_attempts
@@ -228,9 +243,8 @@ def test_work_of_nobody_is_listed_and_can_be_claimed(course):
     ],
 )
 def test_a_public_name_identifies_nobody(course, team, nickname, shown):
-    text = (
-        f'id,name,login,team,nickname\n7,Alan Turing,,,taken\n00123,"Lovelace, Ada",al99,{team},{nickname}\n'
-    )
+    text = "id,name,login,team,nickname\n7,Alan Turing,,,taken\n"
+    text += f'00123,"Lovelace, Ada",al99,{team},{nickname}\n'
     course.enrol(text)
     names = column(course, "nickname")
     assert re.fullmatch(shown, names["00123"])

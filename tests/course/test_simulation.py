@@ -10,7 +10,10 @@ import pytest
 from tests.course.conftest import Class
 
 PHASES, ROWS = ("main", "second"), 40
-DUE, EXTENDED = dt.datetime(2026, 10, 31, 20), dt.datetime(2026, 11, 3, 20)  # the clocks change in between
+DUE, EXTENDED = (
+    dt.datetime(2026, 10, 31, 20),
+    dt.datetime(2026, 11, 3, 20),
+)  # the clocks change in between
 RULES = f"deadline = {DUE.isoformat()}\nlate_days = 4\nlate_penalty = 0.1\nweight = 40\nmax_submissions = 2\n"
 
 
@@ -25,21 +28,35 @@ def test_a_course_of_300_ends_in_the_right_gradebook(tmp_path):
     truth = [draw.randrange(2) for _ in range(ROWS)]
     course, metrics = Class(tmp_path, labels=truth), "accuracy = 50, f1 = 50"
     second = f'[[phase]]\nname = "second"\naccepts = ["predictions"]\nmetrics = {{ {metrics} }}\n{RULES}'
-    course.configure(RULES + second, 'timezone = "America/New_York"\n[marks]\nreport = 20', metrics)
+    course.configure(
+        RULES + second, 'timezone = "America/New_York"\n[marks]\nreport = 20', metrics
+    )
     teams = {f"{n:05}": f"pair {n // 2}" if n < 200 else "" for n in range(300)}
     course.enrol("id,team\n" + "".join(f"{id},{team}\n" for id, team in teams.items()))
     teams = {id: team or id for id, team in teams.items()}
 
     handed_in, manifest = defaultdict(list), ["file,student,phase,received"]
-    plan = [(id, phase) for id in teams for phase in PHASES for _ in range(draw.choice([0, 0, 1, 1, 2]))]
+    plan = [
+        (id, phase)
+        for id in teams
+        for phase in PHASES
+        for _ in range(draw.choice([0, 0, 1, 1, 2]))
+    ]
     for at, (id, phase) in enumerate(plan):
         guess = [label ^ (draw.random() < 0.2) for label in truth]
         when = DUE + dt.timedelta(hours=draw.randrange(-150, 110), minutes=30, seconds=at)
         is_broken = draw.random() < 0.05
-        course.zip({"predictions.csv": "\n".join(map(str, guess[is_broken:])), "id": str(at)}, f"{at:04}.zip")
+        course.zip(
+            {"predictions.csv": "\n".join(map(str, guess[is_broken:])), "id": str(at)},
+            f"{at:04}.zip",
+        )
         manifest.append(f"{at:04}.zip,{id},{phase},{when}")
         handed_in[teams[id], phase].append((when, guess, is_broken))
-    extended = next(team for (team, _), own in handed_in.items() if all(DUE < w < EXTENDED for w, *_ in own))
+    extended = next(
+        team
+        for (team, _), own in handed_in.items()
+        if all(DUE < w < EXTENDED for w, *_ in own)
+    )
     course.ok("decide", "extension", extended, EXTENDED)
 
     def expected(team, phase):
@@ -58,9 +75,19 @@ def test_a_course_of_300_ends_in_the_right_gradebook(tmp_path):
     course.ok("rescore")
 
     marks = {id: draw.randrange(41) / 2 for id in teams}
-    sheet = course.sheet("id,report\n" + "".join(f"{id},{mark}\n" for id, mark in marks.items()))
+    sheet = course.sheet(
+        "id,report\n" + "".join(f"{id},{mark}\n" for id, mark in marks.items())
+    )
     totals = {
-        id: marks[id] + sum(0.4 * expected(team, phase) for phase in PHASES) for id, team in teams.items()
+        id: marks[id] + sum(0.4 * expected(team, phase) for phase in PHASES)
+        for id, team in teams.items()
     }
     assert course.totals("--marks", sheet) == pytest.approx(totals, abs=1e-4)
-    assert {row["main_days_late"] for row in course.grades().values()} == {"", "0", "1", "2", "3", "4"}
+    assert {row["main_days_late"] for row in course.grades().values()} == {
+        "",
+        "0",
+        "1",
+        "2",
+        "3",
+        "4",
+    }

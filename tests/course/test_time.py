@@ -41,7 +41,10 @@ def test_days_late_go_by_the_wall_clock(course, deadline, received, days):
 def test_a_bare_date_is_printed_as_its_instant(course):
     course.configure("opens = 2026-02-10\ndeadline = 2026-02-17")
     assert "Due 2026-02-17 23:59:59 EST" in course.ok("leaderboard").stdout
-    assert "opens at 2026-02-10 00:00:00 EST" in course.hand_in(90, "--received", "2026-02-09")["message"]
+    assert (
+        "opens at 2026-02-10 00:00:00 EST"
+        in course.hand_in(90, "--received", "2026-02-09")["message"]
+    )
 
 
 def test_work_that_is_scored_after_the_deadline_is_on_time(course, monkeypatch):
@@ -49,7 +52,10 @@ def test_work_that_is_scored_after_the_deadline_is_on_time(course, monkeypatch):
     now, run = [2e9 - 1], work.run
     monkeypatch.setattr(time, "time", lambda: now[0])
     monkeypatch.setattr(work, "run", lambda *job: now.insert(0, 2e9 + 600) or run(*job))
-    assert (course.hand_in(90)["days_late"], course.hand_in(100)["verdict"]) == (0, "rejected")
+    assert (course.hand_in(90)["days_late"], course.hand_in(100)["verdict"]) == (
+        0,
+        "rejected",
+    )
 
 
 def test_the_later_of_an_extension_and_the_deadline_holds(course):
@@ -57,14 +63,18 @@ def test_the_later_of_an_extension_and_the_deadline_holds(course):
     for team, day in (("a", 18), ("b", 19), ("c", 18)):
         course.hand_in(90, "--team", team, "--received", f"2026-02-{day}T12:00")
     for team in "ab":
-        assert "2026-02-18 23:59:59 EST" in course.ok("decide", "extension", team, "2026-02-18").stdout
+        assert (
+            "2026-02-18 23:59:59 EST"
+            in course.ok("decide", "extension", team, "2026-02-18").stdout
+        )
     assert [row["team"] for row in course.board()] == ["a"]
     course.configure("deadline = 2026-02-19\nlate_days = 4")
     assert [row["team"] for row in course.board()] == ["a", "c", "b"]
 
 
 @pytest.mark.parametrize(
-    ("on_time", "late", "day", "grade"), [(70, 100, 18, 90), (90, 100, 19, 90), (0, 50, 19, 40)]
+    ("on_time", "late", "day", "grade"),
+    [(70, 100, 18, 90), (90, 100, 19, 90), (0, 50, 19, 40)],
 )
 def test_the_better_of_on_time_and_late_work_is_graded(course, on_time, late, day, grade):
     course.configure(PAST)
@@ -111,14 +121,23 @@ def test_a_batch_after_the_deadline_makes_nobody_late(course, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 1771434000)  # noon of the next day
     for name in ("a.zip", "b.zip"):
         course.zip(answers(90), name)
-    assert all("time of this zip is unknown" in row["message"] for row in course.lines("submit", course.zips))
+    assert all(
+        "time of this zip is unknown" in row["message"]
+        for row in course.lines("submit", course.zips)
+    )
     blank = course.sheet("file,received\na.zip,\n")
-    assert course.lines("submit", course.zips / "a.zip", "--manifest", blank)[0]["verdict"] == "rejected"
+    assert (
+        course.lines("submit", course.zips / "a.zip", "--manifest", blank)[0]["verdict"]
+        == "rejected"
+    )
     manifest = course.sheet(
         "Received;File name\r\n2026-02-17 19:59;zips\\a.zip\r\n2026-02-17 20:01;b.zip\r\n"
     )
     results = course.lines("submit", course.zips, "--manifest", manifest)
-    assert [(row["verdict"], row["days_late"]) for row in results] == [("scored", 0), ("scored", 1)]
+    assert [(row["verdict"], row["days_late"]) for row in results] == [
+        ("scored", 0),
+        ("scored", 1),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -139,11 +158,16 @@ def test_a_manifest_takes_times_as_spreadsheets_write_them(course, early, late):
     for name in ("a.zip", "b.zip"):
         course.zip(answers(90), name)
     manifest = course.sheet(f'file,received\na.zip,"{early}"\nb.zip,"{late}"\n')
-    found = [row["received"] for row in course.lines("submit", course.zips, "--manifest", manifest)]
+    found = [
+        row["received"]
+        for row in course.lines("submit", course.zips, "--manifest", manifest)
+    ]
     assert found == ["2026-02-05 23:10:00 EST", "2026-02-18 00:05:00 EST"]
 
 
-@pytest.mark.parametrize("name", ["ada_2026_02_18.zip", "ada_2_18_26_hw.zip", "ada_20260218_2310_hw.zip"])
+@pytest.mark.parametrize(
+    "name", ["ada_2026_02_18.zip", "ada_2_18_26_hw.zip", "ada_20260218_2310_hw.zip"]
+)
 def test_a_date_in_a_name_does_not_pass_for_canvas(course, name):
     course.configure(PAST)
     assert course.hand_in(90, "--team", "ada", name=name)["days_late"] > 0
@@ -155,9 +179,17 @@ def test_a_canvas_download_is_matched_by_the_id_column(course):
     course.zip(answers(90), "lovelaceada_11_5001_my_work-1.zip")
     course.zip(answers(100), "turingalan_LATE_12_5002_work.zip")
     results = course.lines("submit", course.zips)
-    assert [(row["team"], row["verdict"]) for row in results] == [("00123", "scored"), ("11", "rejected")]
-    manifest = course.sheet("file,received\nturingalan_LATE_12_5002_work.zip,2026-02-18 09:00\n")
-    assert [row["repeated"] for row in course.lines("submit", course.zips, "--manifest", manifest)] == [
+    assert [(row["team"], row["verdict"]) for row in results] == [
+        ("00123", "scored"),
+        ("11", "rejected"),
+    ]
+    manifest = course.sheet(
+        "file,received\nturingalan_LATE_12_5002_work.zip,2026-02-18 09:00\n"
+    )
+    assert [
+        row["repeated"]
+        for row in course.lines("submit", course.zips, "--manifest", manifest)
+    ] == [
         True,
         False,
     ]
@@ -170,8 +202,14 @@ def test_a_canvas_download_is_matched_by_the_id_column(course):
         ("a/x.zip,2026-02-17 10:00", "has no row for"),
         ("x.zip,2026-02-17 10:00", "Give its folder too"),
         ("a/x.zip,2026-02-17 10:00\na/x.zip,2026-02-18 10:00", "listed again"),
-        ("a/x.zip,2/3/2026 10:00", "line 2: 2/3/2026 10:00 may be 2026-02-03 10:00:00 or 2026-03-02"),
-        ("a/x.zip,2/17/2026 10:00\nb/x.zip,17/2/2026 10:00", "line 3: 17/2/2026 10:00 has the day first"),
+        (
+            "a/x.zip,2/3/2026 10:00",
+            "line 2: 2/3/2026 10:00 may be 2026-02-03 10:00:00 or 2026-03-02",
+        ),
+        (
+            "a/x.zip,2/17/2026 10:00\nb/x.zip,17/2/2026 10:00",
+            "line 3: 17/2/2026 10:00 has the day first",
+        ),
         ("a/x.zip,2/30/2026 10:00", "line 2: 2/30/2026 10:00 is not a time"),
         ("a/x.zip,2/17/2026 10:00 PST", "is not a time"),
         ("a/x.zip,46070.5", "is not a time"),

@@ -10,31 +10,66 @@ import pytest
 from tests.support import LABELS, Course, harness, lines, program
 
 FAULTS = {
-    "a test row short": ("Xtest.csv", lambda text: text.split("\n", 1)[1], "Xtest.csv has 9 rows for 10"),
-    "a test row over": ("Xtest.csv", lambda text: text + "1,2,3\n", "Xtest.csv has 11 rows for 10"),
+    "a test row short": (
+        "Xtest.csv",
+        lambda text: text.split("\n", 1)[1],
+        "Xtest.csv has 9 rows for 10",
+    ),
+    "a test row over": (
+        "Xtest.csv",
+        lambda text: text + "1,2,3\n",
+        "Xtest.csv has 11 rows for 10",
+    ),
     "an empty test file": ("Xtest.csv", lambda _: "", "Xtest.csv has 0 rows"),
-    "a row cut off": ("Xtest.csv", lambda text: text[:-3], "Line 10 of Xtest.csv has 2 columns"),
-    "semicolons": ("Xtest.csv", lambda text: text.replace(",", ";"), "Xtest.csv parts its columns by ';'"),
+    "a row cut off": (
+        "Xtest.csv",
+        lambda text: text[:-3],
+        "Line 10 of Xtest.csv has 2 columns",
+    ),
+    "semicolons": (
+        "Xtest.csv",
+        lambda text: text.replace(",", ";"),
+        "Xtest.csv parts its columns by ';'",
+    ),
     "a spreadsheet's error": (
         "Xtest.csv",
         lambda text: "#REF!" + text[1:],
         "Line 1 of Xtest.csv holds #REF!",
     ),
-    "a word among the labels": ("Ytrain.csv", lambda text: text[:4] + "x" + text[5:], "Line 3 of Ytrain.csv"),
-    "one training label short": ("Ytrain.csv", lambda text: text[2:], "Xtrain.csv has 20 rows for 19"),
-    "a training label short": ("Ytrain.csv", lambda text: text[4:], "Xtrain.csv has 20 rows for 18"),
+    "a word among the labels": (
+        "Ytrain.csv",
+        lambda text: text[:4] + "x" + text[5:],
+        "Line 3 of Ytrain.csv",
+    ),
+    "one training label short": (
+        "Ytrain.csv",
+        lambda text: text[2:],
+        "Xtrain.csv has 20 rows for 19",
+    ),
+    "a training label short": (
+        "Ytrain.csv",
+        lambda text: text[4:],
+        "Xtrain.csv has 20 rows for 18",
+    ),
 }
 
 
 @pytest.mark.parametrize(("name", "spoil", "cause"), FAULTS.values(), ids=FAULTS)
-def test_a_fault_in_the_data_is_the_organisers_before_anything_runs(course, name, spoil, cause):
+def test_a_fault_in_the_data_is_the_organisers_before_anything_runs(
+    course, name, spoil, cause
+):
     path = course.folder / "data/input" / name
     path.write_text(spoil(whole := path.read_text()))
     following = program(
-        "open(pred, 'w').writelines(f'{int(x[0]) // 3}\\n' for x in open(xtest))", labels=None
+        "open(pred, 'w').writelines(f'{int(x[0]) // 3}\\n' for x in open(xtest))",
+        labels=None,
     )
     result = course("submit", course.zip(following))
-    assert (result.exit_code, cause in result.stderr, course.lines("history")) == (2, True, []), result.output
+    assert (result.exit_code, cause in result.stderr, course.lines("history")) == (
+        2,
+        True,
+        [],
+    ), result.output
     path.write_text(whole)
     assert course.submit(following)["score"] == 100
 
@@ -113,12 +148,18 @@ def test_a_kit_with_the_test_input_says_so(course, tmp_path):
 
 def test_init_on_sorted_rows_gives_nothing_away(tmp_path):
     (source := tmp_path / "source").mkdir()
-    (source / "Xtrain.csv").write_text("".join(f"{row * 7919 % 1009},1\n" for row in range(1000)))
+    (source / "Xtrain.csv").write_text(
+        "".join(f"{row * 7919 % 1009},1\n" for row in range(1000))
+    )
     (source / "Ytrain.csv").write_text("0\n" * 500 + "1\n" * 500)
     course = tmp_path / "course"
     assert harness("init", course, "--data", source).exit_code == 0
     (source / "run.py").write_text(program(labels=[0] * 100 + [1] * 100))
-    (result,) = lines(harness("-C", course, "submit", source / "run.py", "--phase", "naive_bayes", "--json"))
+    (result,) = lines(
+        harness(
+            "-C", course, "submit", source / "run.py", "--phase", "naive_bayes", "--json"
+        )
+    )
     assert 35 < result["score"] < 65
     assert "gives the labels away" not in harness("-C", course, "audit").stdout
 
@@ -138,9 +179,16 @@ SPLITS = {
 
 @pytest.mark.parametrize(("rows", "flag"), SPLITS.values(), ids=SPLITS)
 def test_audit_flags_an_order_or_ids_that_give_the_labels_away(tmp_path, rows, flag):
-    course = Course(tmp_path, 'accepts = ["predictions"]\nid_column = "id"\nmetrics = { accuracy = 1 }')
-    course.reference.write_text("id,y\n" + "".join(f"{id},{label}\n" for id, label in rows))
-    flagged = [line for line in course("audit").stdout.splitlines() if "the labels away" in line]
+    course = Course(
+        tmp_path,
+        'accepts = ["predictions"]\nid_column = "id"\nmetrics = { accuracy = 1 }',
+    )
+    course.reference.write_text(
+        "id,y\n" + "".join(f"{id},{label}\n" for id, label in rows)
+    )
+    flagged = [
+        line for line in course("audit").stdout.splitlines() if "the labels away" in line
+    ]
     assert [flag in line for line in flagged] == [True] * bool(flag)
 
 

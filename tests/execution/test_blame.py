@@ -41,7 +41,9 @@ def busy_cores():
     spin = "import time\nend = time.time() + 60\nwhile time.time() < end: pass"
     with ExitStack() as stack:
         for _ in list(os.sched_getaffinity(0))[:8]:
-            process = stack.enter_context(subprocess.Popen([sys.executable, "-S", "-c", spin]))
+            process = stack.enter_context(
+                subprocess.Popen([sys.executable, "-S", "-c", spin])
+            )
             stack.callback(process.kill)
         yield
 
@@ -74,7 +76,9 @@ def test_a_result_that_cannot_be_recorded_leaves_the_queue(course, monkeypatch):
         return honest(store, id, outcome, *more, **named)
 
     monkeypatch.setattr(submissions, "add_run", add_run)
-    results = course.lines("submit", course.zip(program(), "a.zip"), course.zip(program(), "b.zip"))
+    results = course.lines(
+        "submit", course.zip(program(), "a.zip"), course.zip(program(), "b.zip")
+    )
     assert [result["verdict"] for result in results] == ["harness_error", "scored"]
     assert "ValueError" in course("grades").stderr
 
@@ -92,13 +96,19 @@ COUNTS = {
 @pytest.mark.parametrize("text", COUNTS.values(), ids=COUNTS)
 def test_a_count_that_the_run_chose_is_told_only_in_a_trial(course, text):
     for v in (3, 7):
-        course.submit(program(f"v = {v}; open(pred, 'w', encoding='latin-1').write({text})", labels=None))
+        course.submit(
+            program(
+                f"v = {v}; open(pred, 'w', encoding='latin-1').write({text})", labels=None
+            )
+        )
     first, second, _ = participant_views(course)
     assert (first["verdict"], first["message"]) == ("bad_output", second["message"])
     assert len({result["message"] for result in course.lines("history")}) == 2
     if "1000" in text:
         assert "too many labels" in first["message"]
-        assert "1007 labels" in course.lines("check", course.zips / "team.zip")[0]["message"]
+        assert (
+            "1007 labels" in course.lines("check", course.zips / "team.zip")[0]["message"]
+        )
 
 
 def test_a_run_cannot_pick_a_word_of_its_source_for_the_message(course):
@@ -114,22 +124,33 @@ def test_a_forged_report_cannot_make_a_free_rejection(course):
 
 @pytest.mark.parametrize(
     "body",
-    ["open('hw.py', 'w').write('# coding: ' + secret)", "import os; os.chmod('hw.py', 0)"],
+    [
+        "open('hw.py', 'w').write('# coding: ' + secret)",
+        "import os; os.chmod('hw.py', 0)",
+    ],
     ids=["rewrites its source", "locks its source"],
 )
 def test_one_case_leaves_nothing_for_the_next(each_sandbox, body):
     course = each_sandbox
     course.configure('accepts = ["functions"]')
-    cases = [{"name": name, "file": "hw.py", "function": "f", "args": [MARKER]} for name in "ab"]
+    cases = [
+        {"name": name, "file": "hw.py", "function": "f", "args": [MARKER]}
+        for name in "ab"
+    ]
     (course.folder / "data/input/cases.json").write_text(json.dumps(cases))
     answers = [{"name": name, "points": 50, "value": 1} for name in "ab"]
     (course.folder / "data/reference/expected.json").write_text(json.dumps(answers))
-    assert course.submit({"hw.py": f"def f(secret):\n    {body}\n    return 1"})["score"] == 100
+    assert (
+        course.submit({"hw.py": f"def f(secret):\n    {body}\n    return 1"})["score"]
+        == 100
+    )
 
 
 def test_participants_get_only_the_digits_that_the_board_shows(tmp_path):
     course = Course(tmp_path, 'accepts = ["predictions"]\nmetrics = { log_loss = 1 }')
-    result = course.submit({"p.csv": "".join(f"{1 / (row + 2.345)}\n" for row in range(10))})
+    result = course.submit(
+        {"p.csv": "".join(f"{1 / (row + 2.345)}\n" for row in range(10))}
+    )
     assert result["score"] != round(result["score"], 4)
     view, board = participant_views(course)
     assert view["score"] == board["rows"][0]["score"] == round(result["score"], 4)
@@ -137,10 +158,28 @@ def test_participants_get_only_the_digits_that_the_board_shows(tmp_path):
     assert not re.findall(r"\d\.\d{5}", json.dumps([view | {"versions": ""}, board]))
 
 
-NAMES = ["pred", "'.harness-report'", "'.harness-result'", "'run.py'", "'Xtest.csv'", "m + '.csv'"]
+NAMES = [
+    "pred",
+    "'.harness-report'",
+    "'.harness-result'",
+    "'run.py'",
+    "'Xtest.csv'",
+    "m + '.csv'",
+]
 NAMES += [r"b'r\xe9s.csv'", r"'a\n\x1b.txt'", "'é' * 120 + '.csv'", "'.'"]
-CONTENTS = ["m", r"(m + '\n') * 10", r"'\0' * 99", r"'1\n' * 10", r"'\ud800\xff'", "''", "'[' * 9999"]
-CONTENTS += [rf"'{kind}\nrun.py\n1\n' + m + '\n' + m" for kind in ("ModuleNotFoundError", "Forbidden")]
+CONTENTS = [
+    "m",
+    r"(m + '\n') * 10",
+    r"'\0' * 99",
+    r"'1\n' * 10",
+    r"'\ud800\xff'",
+    "''",
+    "'[' * 9999",
+]
+CONTENTS += [
+    rf"'{kind}\nrun.py\n1\n' + m + '\n' + m"
+    for kind in ("ModuleNotFoundError", "Forbidden")
+]
 CONTENTS += [
     r"'KeyError\nrun.py\n²\n\n'",
     r"'\n'.join([m] * 5)",
@@ -162,7 +201,14 @@ ACTIONS = [
     r"os.write(0, b'rejected\n' + m.encode())",
     "os.close(1)",
 ]
-ENDINGS = ["return", "return", "os._exit(1)", "os._exit(137)", "os._exit(255)", "os.kill(os.getpid(), 9)"]
+ENDINGS = [
+    "return",
+    "return",
+    "os._exit(1)",
+    "os._exit(137)",
+    "os._exit(255)",
+    "os.kill(os.getpid(), 9)",
+]
 ENDINGS += [
     "os.kill(0, 34)",
     "raise OSError(m)",
@@ -174,7 +220,10 @@ ENDINGS += [
 
 def leaving(chance):
     """A program that leaves random things behind. A time limit ends one that waits on its own pipe."""
-    steps = ["import contextlib, os, signal", "m = open(xtest).readline().strip(); signal.alarm(1)"]
+    steps = [
+        "import contextlib, os, signal",
+        "m = open(xtest).readline().strip(); signal.alarm(1)",
+    ]
     for action in chance.choices(ACTIONS, k=chance.randint(1, 5)):
         name, other = chance.choices(NAMES, k=2)
         filled = action.format(name=name, other=other, content=chance.choice(CONTENTS))
@@ -190,7 +239,9 @@ def test_whatever_a_run_leaves_it_gets_a_verdict_and_tells_nothing(each_sandbox)
         course.zip(leaving(chance), f"team{turn}.zip")
     results = lines(course("submit", course.zips, "--json"))
     assert len(results) == count
-    assert [one["message"] for one in results if one["verdict"] not in {"scored", *FAILURES}] == []
+    assert [
+        one["message"] for one in results if one["verdict"] not in {"scored", *FAILURES}
+    ] == []
     assert {one["verdict"] for one in results} >= {"runtime_error", "bad_output"}
     assert MARKER in json.dumps(results)
     assert MARKER not in json.dumps(participant_views(course))

@@ -12,7 +12,9 @@ SECRETS = {
     "the store": lambda course: course.state / "harness.db",
     "a stored zip": lambda course: next((course.state / "zips").iterdir()),
     "a zip of the batch": lambda course: course.zips / "other.zip",
-    "the shipped labels": lambda _: layout.COMPETITIONS / "documents/data/reference/Ytest.csv",
+    "the shipped labels": lambda _: (
+        layout.COMPETITIONS / "documents/data/reference/Ytest.csv"
+    ),
     "a reference solution": lambda _: layout.SOLUTIONS / "naive_bayes/run.py",
 }
 
@@ -23,7 +25,9 @@ def test_a_run_cannot_read(each_sandbox, secret):
     course.submit(b"", name="other.zip")
     course.submit(program(), name="first.zip")
     prying = program(f"assert open({str(secret(course))!r}, 'rb').read(1) is not None")
-    assert course.submit(prying)["message"].startswith(("FileNotFoundError", "PermissionError"))
+    assert course.submit(prying)["message"].startswith(
+        ("FileNotFoundError", "PermissionError")
+    )
     course.sandbox = "none"
     result = course.submit(prying, name="trusted.zip")
     assert (result["verdict"], result["sandbox"]) == ("scored", "none")
@@ -51,13 +55,20 @@ TELLING = {
 def test_the_hidden_input_reaches_no_participant(course, body):
     course.configure('forbidden_imports = ["sklearn"]')
     (course.folder / "data/input/Xtest.csv").write_text("marker987654321\n" * 10)
-    id = course.submit(program(f"marker = open(xtest).readline().strip(); print(marker)\n{body}"))["id"]
-    told = {who: json.dumps(details(course.folder, id, who)) for who in ("organiser", "participant")}
+    id = course.submit(
+        program(f"marker = open(xtest).readline().strip(); print(marker)\n{body}")
+    )["id"]
+    told = {
+        who: json.dumps(details(course.folder, id, who))
+        for who in ("organiser", "participant")
+    }
     assert "987654321" in told["organiser"]
     assert "987654321" not in told["participant"]
 
 
-def test_a_build_sees_no_input_and_cannot_lead_us_out_of_its_folder(each_sandbox, tmp_path):
+def test_a_build_sees_no_input_and_cannot_lead_us_out_of_its_folder(
+    each_sandbox, tmp_path
+):
     course, victim = each_sandbox, tmp_path / "victim"
     victim.write_text("mine")
     course.configure(
@@ -66,5 +77,7 @@ def test_a_build_sees_no_input_and_cannot_lead_us_out_of_its_folder(each_sandbox
     result = course.submit({"b.sh": "cat Xtest.csv"})
     assert result["verdict"] == "build_error"
     assert "No such file" in result["message"]
-    result = course.submit({"b.sh": f"ln -s {victim} Xtest.csv", "r.sh": 'cut -c1 "$3" | tr 3 1 > "$4"'})
+    result = course.submit(
+        {"b.sh": f"ln -s {victim} Xtest.csv", "r.sh": 'cut -c1 "$3" | tr 3 1 > "$4"'}
+    )
     assert (result["score"], victim.read_text()) == (100, "mine")

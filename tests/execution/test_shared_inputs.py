@@ -95,8 +95,14 @@ def test_larger_inputs_are_shared_and_cannot_be_changed(each_sandbox):
 def worker(tmp_path_factory):
     """The address of a scheduler on loopback, and its one worker's folder."""
     folder = tmp_path_factory.mktemp("worker")
-    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": str(folder)}
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **local) as dask:
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": str(folder),
+    }
+    with LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **local
+    ) as dask:
         yield dask.scheduler_address, folder
 
 
@@ -110,7 +116,10 @@ def test_a_workers_runs_get_their_own_copies_of_small_inputs(each_sandbox, worke
 def test_a_workers_runs_share_its_one_copy_of_large_inputs(each_sandbox, worker):
     address, folder = worker
     fill_inputs(each_sandbox, MOST_COPIED + 1)
-    runs = [vandalise(each_sandbox, "--cluster", address, team=team) for team in ("first", "second")]
+    runs = [
+        vandalise(each_sandbox, "--cluster", address, team=team)
+        for team in ("first", "second")
+    ]
     (large,) = [path for path in folder.rglob("*") if path.stat().st_size > 2 * MB]
     for facts in runs:
         assert_shared(facts, large)
@@ -123,7 +132,9 @@ def test_inputs_may_name_folders(each_sandbox, total):
     (inputs / "test/deep").mkdir(parents=True)
     (inputs / "test/deep/one").write_text("emu")
     each_sandbox.configure('inputs = ["images", "Ytrain.csv", "test"]')
-    body = "assert open(xtrain + '/b').read() + open(xtest + '/deep/one').read() == 'dogemu'"
+    body = (
+        "assert open(xtrain + '/b').read() + open(xtest + '/deep/one').read() == 'dogemu'"
+    )
     result = each_sandbox.submit(program(body))
     assert result["score"] == 100, result["message"]
 
@@ -131,11 +142,17 @@ def test_inputs_may_name_folders(each_sandbox, total):
 def test_shared_inputs_do_not_show_another_phases_test_input(each_sandbox):
     inputs = fill_inputs(each_sandbox, MOST_COPIED + 1)
     (inputs / "Xfinal.csv").write_text("the final rows\n")
-    each_sandbox.configure('[[phase]]\nname = "final"\ninputs = ["Xtrain.csv", "Ytrain.csv", "Xfinal.csv"]')
+    each_sandbox.configure(
+        '[[phase]]\nname = "final"\ninputs = ["Xtrain.csv", "Ytrain.csv", "Xfinal.csv"]'
+    )
     body = "import os; assert os.path.islink('images'); os.system('cat images/../Xfinal.csv images/a')"
     result = each_sandbox.submit(program(body), "--phase", "main")
     log = details(each_sandbox.folder, result["id"], "organiser")["log"]
-    assert (result["score"], log.endswith("cat"), "the final rows" in log) == (100, True, False)
+    assert (result["score"], log.endswith("cat"), "the final rows" in log) == (
+        100,
+        True,
+        False,
+    )
 
 
 def test_an_edit_to_a_shared_input_demands_a_rerun(course):
@@ -170,16 +187,28 @@ def test_a_large_output_is_stored_and_scored_without_being_held_in_memory(course
         tracemalloc.stop()
     assert result["score"] == size, result["message"]
     assert peak < size / 3
-    (stored,) = [path for path in course.state.glob("outputs/*") if path.stat().st_size == size]
+    (stored,) = [
+        path for path in course.state.glob("outputs/*") if path.stat().st_size == size
+    ]
     assert content_hash(stored) == stored.name
     assert (course.state / "harness.db").stat().st_size < MB
 
 
-def test_a_run_that_fills_a_small_tmpdir_has_the_cause_named(small, tmp_path_factory, monkeypatch):  # noqa: F811
+def test_a_run_that_fills_a_small_tmpdir_has_the_cause_named(
+    small,  # noqa: F811
+    tmp_path_factory,
+    monkeypatch,
+):
     course = Course(tmp_path_factory.mktemp("course"))
     result = course.submit(program("open('big', 'wb').write(bytes(24 << 20))"))
-    assert (result["verdict"], "TMPDIR has less room" in result["message"]) == ("output_limit", True)
+    assert (result["verdict"], "TMPDIR has less room" in result["message"]) == (
+        "output_limit",
+        True,
+    )
     grades = course("grades")
-    assert (grades.exit_code, "filled the disk that holds TMPDIR" in grades.stderr) == (0, True)
+    assert (grades.exit_code, "filled the disk that holds TMPDIR" in grades.stderr) == (
+        0,
+        True,
+    )
     monkeypatch.delenv("TMPDIR")
     assert [one["score"] for one in course.lines("rerun")] == [100]

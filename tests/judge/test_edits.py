@@ -14,7 +14,8 @@ from tests.support import LABELS, Course, details, opened, program
 
 # Right on every row of a Course's data, in any order.
 READS_THE_ROWS = program(
-    "open(pred, 'w').writelines(str(int(row[0] == '3')) + '\\n' for row in open(xtest))", labels=None
+    "open(pred, 'w').writelines(str(int(row[0] == '3')) + '\\n' for row in open(xtest))",
+    labels=None,
 )
 APART = "id,team\nada,Owls\nbob,Larks\ncy,Wrens\n"
 MERGED = "id,team\nada,Owls\nbob,Owls\ncy,Wrens\n"
@@ -35,7 +36,8 @@ def totals(course):
     result = course("grades")
     assert result.exit_code == 0, result.output
     return {
-        row["id"] or row["team"]: float(row["total"]) for row in csv.DictReader(result.stdout.splitlines())
+        row["id"] or row["team"]: float(row["total"])
+        for row in csv.DictReader(result.stdout.splitlines())
     }
 
 
@@ -49,7 +51,11 @@ def moved(output):
     def cell(row, column):
         """Text is aligned to the left of its title, and numbers to the right."""
         start, end = spans[column]
-        words = [word[0] for word in re.finditer(r"\S+", row) if word.start() < end and word.end() > start]
+        words = [
+            word[0]
+            for word in re.finditer(r"\S+", row)
+            if word.start() < end and word.end() > start
+        ]
         return "".join(words)
 
     def score(row, column):
@@ -66,13 +72,19 @@ def moved(output):
 def test_a_renamed_data_folder_keeps_its_private_rows(tmp_path):
     labels = LABELS * 20
     course = Course(tmp_path, "private_fraction = 0.5", labels=labels)
-    guesses = [[label ^ (row % step == 0) for row, label in enumerate(labels)] for step in (3, 4, 7)]
+    guesses = [
+        [label ^ (row % step == 0) for row, label in enumerate(labels)]
+        for step in (3, 4, 7)
+    ]
 
     def scores(prefix):
         for number, guess in enumerate(guesses):
             course.submit(program(labels=guess), "--team", f"{prefix}{number}")
         boards = course.board(), course.board("--private")
-        return [[row["metrics"] for row in board if row["team"].startswith(prefix)] for board in boards]
+        return [
+            [row["metrics"] for row in board if row["team"].startswith(prefix)]
+            for board in boards
+        ]
 
     before, board, grades = scores("early"), course.board("--private"), totals(course)
     (course.folder / "data").rename(course.folder / "moved")
@@ -108,7 +120,10 @@ def test_a_phase_renamed_with_an_alias_keeps_its_columns_hidden(course):
     assert course.lines("history")[0]["metrics"] == {"score": 7}
     assert details(course.folder, 1, "participant")["metrics"] == {"score": 7}
     edit_settings(course, "hidden = true", "hidden = false")
-    assert details(course.folder, 1, "participant")["metrics"] == {"score": 7, "secret": 4321}
+    assert details(course.folder, 1, "participant")["metrics"] == {
+        "score": 7,
+        "secret": 4321,
+    }
 
 
 @pytest.mark.parametrize("command", ["leaderboard", "grades", "history"])
@@ -135,7 +150,11 @@ def test_test_rows_in_a_new_order_demand_a_rerun(course):
         path.write_text("".join(reversed(path.read_text().splitlines(keepends=True))))
     for command in ("rescore", "grades"):
         result = course(command)
-        assert (result.exit_code, result.stdout, "harness rerun" in result.stderr) == (2, "", True)
+        assert (result.exit_code, result.stdout, "harness rerun" in result.stderr) == (
+            2,
+            "",
+            True,
+        )
     assert [(row["score"], row["stale"]) for row in course.board()] == [(100, True)]
     assert course("rerun").exit_code == 0
     assert totals(course) == {"team": 100}
@@ -150,15 +169,22 @@ def test_a_zip_that_ran_out_of_time_runs_again_under_a_higher_limit(course):
     assert course.submit(slow)["score"] == 100
 
 
-def test_a_zip_that_lacked_a_package_runs_again_once_it_is_added(course, tmp_path, monkeypatch):
+def test_a_zip_that_lacked_a_package_runs_again_once_it_is_added(
+    course, tmp_path, monkeypatch
+):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.setenv("UV_OFFLINE", "1")
     wheel = tmp_path / "lecture_notes-1-py3-none-any.whl"
     with zipfile.ZipFile(wheel, "w") as file:
         file.writestr("lecture_notes.py", "")
         info = "lecture_notes-1.dist-info"
-        file.writestr(f"{info}/METADATA", "Metadata-Version: 2.1\nName: lecture_notes\nVersion: 1\n")
-        file.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        file.writestr(
+            f"{info}/METADATA", "Metadata-Version: 2.1\nName: lecture_notes\nVersion: 1\n"
+        )
+        file.writestr(
+            f"{info}/WHEEL",
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        )
         file.writestr(f"{info}/RECORD", "")
     code = program(top="import lecture_notes")
     assert "lecture_notes" in course.submit(code)["message"]
@@ -169,7 +195,8 @@ def test_a_zip_that_lacked_a_package_runs_again_once_it_is_added(course, tmp_pat
 def test_a_teams_name_in_another_case_is_the_same_team(uploads):
     uploads.configure("max_submissions = 2")
     results = [
-        uploads.hand_in(score, "--team", team) for score, team in [(60, "Owls"), (70, "owls"), (80, "OWLS")]
+        uploads.hand_in(score, "--team", team)
+        for score, team in [(60, "Owls"), (70, "owls"), (80, "OWLS")]
     ]
     assert [(one["team"], one["verdict"]) for one in results] == [
         ("Owls", "scored"),
@@ -182,7 +209,13 @@ def test_a_teams_name_in_another_case_is_the_same_team(uploads):
 def test_a_merge_of_teams_says_whose_entry_changes_and_can_be_undone(uploads):
     uploads.configure('counts = "chosen"')
     uploads.enrol(APART)
-    for student, score in [("ada", 100), ("ada", 90), ("bob", 70), ("bob", 60), ("cy", 50)]:
+    for student, score in [
+        ("ada", 100),
+        ("ada", 90),
+        ("bob", 70),
+        ("bob", 60),
+        ("cy", 50),
+    ]:
         uploads.hand_in(score, "--student", student)
     for id in (2, 4):
         uploads.ok("decide", "choose", id)
@@ -197,7 +230,9 @@ def test_rerun_refuses_a_submission_of_another_phase(uploads):
     uploads.configure('[[phase]]\nname = "final"\naccepts = ["predictions"]')
     uploads.hand_in(70, "--phase", "final")
     uploads.hand_in(80, "--phase", "main")
-    assert "Submission 2 is of team, in main" in uploads.refuses("rerun", 2, "--phase", "final")
+    assert "Submission 2 is of team, in main" in uploads.refuses(
+        "rerun", 2, "--phase", "final"
+    )
     assert [one["score"] for one in uploads.lines("rerun", 2, "--phase", "main")] == [80]
 
 
@@ -221,8 +256,15 @@ def test_a_file_beside_the_inputs_is_there_in_a_trial_too(course, command):
 
 
 def test_decide_says_whose_entry_moved(uploads):
-    uploads.configure('counts = "chosen"\ndeadline = 2026-02-05\nlate_days = 1\nlate_penalty = 0.5')
-    for team, score, day in [("Owls", 90, 1), ("Owls", 60, 2), ("Larks", 70, 1), ("Larks", 100, 6)]:
+    uploads.configure(
+        'counts = "chosen"\ndeadline = 2026-02-05\nlate_days = 1\nlate_penalty = 0.5'
+    )
+    for team, score, day in [
+        ("Owls", 90, 1),
+        ("Owls", 60, 2),
+        ("Larks", 70, 1),
+        ("Larks", 100, 6),
+    ]:
         uploads.hand_in(score, "--team", team, "--received", f"2026-02-0{day}")
 
     def decide(*arguments):
@@ -259,5 +301,8 @@ def test_resume_says_whose_score_moved(uploads):
     uploads.hand_in(70, "--team", "Larks")
     with opened(uploads.folder) as judge:
         phase, better = judge.competition.phases[0], io.BytesIO(answers(90))
-        accept(judge, Upload(phase=phase, team="Owls", filename="better.zip", open=lambda: better))
+        accept(
+            judge,
+            Upload(phase=phase, team="Owls", filename="better.zip", open=lambda: better),
+        )
     assert moved(uploads.ok("resume").stdout) == {"Owls": (60, 90)}

@@ -34,10 +34,15 @@ def test_a_cancellation_kills_one_schedulers_run_and_leaves_the_others(each_sand
     competition, path = load(course.folder), course.zip(program(WAITS))
     setup, phase = competition.setup(course.sandbox), competition.phases[0]
     ended = queue.Queue()
-    first, second = (Scheduler(lambda task, result: ended.put((task.lane, result)), 1) for _ in range(2))
+    first, second = (
+        Scheduler(lambda task, result: ended.put((task.lane, result)), 1)
+        for _ in range(2)
+    )
 
     def start(scheduler, lane, folder):
-        scheduler.add(Task(lane, 1, lambda: work.run(Executor(), setup, phase, path, 1000, folder)))
+        scheduler.add(
+            Task(lane, 1, lambda: work.run(Executor(), setup, phase, path, 1000, folder))
+        )
 
     def working_folder(folder):
         until(lambda: any(folder.rglob("started")))
@@ -57,7 +62,11 @@ def test_a_cancellation_kills_one_schedulers_run_and_leaves_the_others(each_sand
             assert processes_in(working_folder(doomed)) == []
             (working_folder(spared) / "go").touch()
             lane, result = ended.get(timeout=20)
-            assert (lane, result.verdict, list(result.outputs)) == ("spared", None, ["predictions.csv"])
+            assert (lane, result.verdict, list(result.outputs)) == (
+                "spared",
+                None,
+                ["predictions.csv"],
+            )
         finally:
             first.stop()
             second.stop()

@@ -39,7 +39,11 @@ def test_a_retired_phase_is_shown_by_its_last_name(tmp_path):
     course.hand_in(100)
     settings = course.folder / "competition.toml"
     text = settings.read_text()
-    settings.write_text(text.replace('name = "main"', 'name = "first"\naliases = ["main"]'))
+    settings.write_text(
+        text.replace('name = "main"', 'name = "first"\naliases = ["main"]')
+    )
     course.ok("decide", "withdraw", 1)
     settings.write_text('retired = ["first"]\n' + text.replace('"main"', '"second"'))
-    assert [row["phase"] for row in course.lines("history") + course.lines("decide", "list")] == ["first"] * 2
+    assert [
+        row["phase"] for row in course.lines("history") + course.lines("decide", "list")
+    ] == ["first"] * 2

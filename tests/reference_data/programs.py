@@ -17,7 +17,11 @@ def function(solution, name="run", file="run.py"):
 def unpack(competition, folder):
     """Put a competition's inputs in a folder, as a run gets them."""
     for path in (COMPETITIONS / competition / "data/input").iterdir():
-        content = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        content = (
+            gzip.decompress(path.read_bytes())
+            if path.suffix == ".gz"
+            else path.read_bytes()
+        )
         (folder / path.name.removesuffix(".gz")).write_bytes(content)
     return folder
 

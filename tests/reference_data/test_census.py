@@ -34,27 +34,36 @@ def predict(folder, train, test, **options):
 
 def test_the_data_is_adult_with_the_test_labels_held_back(tmp_path):
     unpack("census", tmp_path)
-    train, test = (pd.read_csv(name, skipinitialspace=True) for name in ("census.csv", "census-test.csv"))
+    train, test = (
+        pd.read_csv(name, skipinitialspace=True)
+        for name in ("census.csv", "census-test.csv")
+    )
     labels = np.loadtxt(COMPETITIONS / "census/data/reference/Ytest.csv")
     assert (train.shape, test.shape, labels.shape) == ((32561, 14), (16281, 14), (16281,))
     assert (train[LABEL].sum(), test[LABEL].sum(), labels.sum()) == (7841, 0, 3846)
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"folds": 1, "use_bias": False, "use_missing": False}], ids=["bonus", "plain"]
+    "options",
+    [{}, {"folds": 1, "use_bias": False, "use_missing": False}],
+    ids=["bonus", "plain"],
 )
 def test_the_weights_are_those_of_the_closed_form(options, tmp_path):
     unpack("census", tmp_path)
     function("census")("census.csv", "census-test.csv", "predictions.csv", **options)
 
-    table = pd.read_csv("census.csv", skipinitialspace=True, na_values=["?"] if options else None).dropna()
+    table = pd.read_csv(
+        "census.csv", skipinitialspace=True, na_values=["?"] if options else None
+    ).dropna()
     y = table.pop(LABEL)
     numbers = table.select_dtypes("number")
     table[numbers.columns] = (numbers - numbers.min()) / (numbers.max() - numbers.min())
     X = pd.get_dummies(table, prefix_sep="=", dtype=float)
     X["(bias)"] = 0.0 if options else 1.0
     penalty = 0.001 * np.diag((X.columns != "(bias)") | bool(options))
-    closed_form = pd.Series(np.linalg.solve(X.T @ X / len(y) + penalty, X.T @ y / len(y)), X.columns)
+    closed_form = pd.Series(
+        np.linalg.solve(X.T @ X / len(y) + penalty, X.T @ y / len(y)), X.columns
+    )
     assert saved_weights().sub(closed_form, fill_value=0).abs().max() < 1e-5
 
     labels = np.loadtxt(COMPETITIONS / "census/data/reference/Ytest.csv")
@@ -62,12 +71,25 @@ def test_the_weights_are_those_of_the_closed_form(options, tmp_path):
 
 
 def test_any_table_with_any_two_labels(tmp_path):
-    rows = "".join(f'{n}, "a, {n % 2}", 7, {"no" if n < 50 else "yes"}\r\n' for n in range(100))
+    rows = "".join(
+        f'{n}, "a, {n % 2}", 7, {"no" if n < 50 else "yes"}\r\n' for n in range(100)
+    )
     header = "\ufeffsize, kind, constant, answer\r\n"
     test = header + "2, new, 7, no\r\n\r\n500, ?, 8, yes\r\n95, ?, ?, no\r\n"
-    assert predict(tmp_path, header + rows + "n/a, ?, ?, no\r\n", test) == (["no", "yes", "yes"], 2 / 3)
+    assert predict(tmp_path, header + rows + "n/a, ?, ?, no\r\n", test) == (
+        ["no", "yes", "yes"],
+        2 / 3,
+    )
     assert list(saved_weights().index) == [
-        *("size", "kind=a, 0", "kind=a, 1", "kind=?", "kind=(other)", "constant", "(bias)")
+        *(
+            "size",
+            "kind=a, 0",
+            "kind=a, 1",
+            "kind=?",
+            "kind=(other)",
+            "constant",
+            "(bias)",
+        )
     ]
 
 

@@ -28,15 +28,23 @@ def lost(solution, names, inputs=None, folder=FOLDER):
     results = {}
     for case in json.loads((folder / "data/input/cases.json").read_bytes()):
         if case["name"] in names:
-            args = [np.load(inputs / arg["npy"]) if isinstance(arg, dict) else arg for arg in case["args"]]
+            args = [
+                np.load(inputs / arg["npy"]) if isinstance(arg, dict) else arg
+                for arg in case["args"]
+            ]
             results[case["name"]] = {"value": np.asarray(solution(*args)).tolist()}
-    score, _ = grade((folder / "data/reference/expected.json").read_bytes(), json.dumps(results).encode())
+    score, _ = grade(
+        (folder / "data/reference/expected.json").read_bytes(),
+        json.dumps(results).encode(),
+    )
     return {name for name in names if not score.metrics[name]}
 
 
 def reseeded(tmp_path, seed):
     folder = shutil.copytree(FOLDER, tmp_path / str(seed))
-    subprocess.run([sys.executable, folder / "reseed.py", str(seed)], check=True, timeout=60)
+    subprocess.run(
+        [sys.executable, folder / "reseed.py", str(seed)], check=True, timeout=60
+    )
     return folder
 
 
@@ -65,15 +73,27 @@ def test_the_candy_example_has_the_textbook_posteriors():
     ("solution", "losses"),
     [
         pytest.param(candy, set(), id="right"),
-        pytest.param(lambda pi, p, c: np.round(candy(pi, p, c), 6), set(), id="six-decimals"),
-        pytest.param(lambda pi, p, c: candy(pi, p, [1 - draw for draw in c]), CANDY, id="flavours-swapped"),
-        pytest.param(lambda pi, p, c: [pi, *candy(pi, p, c)[:-1]], CANDY, id="a-draw-behind"),
+        pytest.param(
+            lambda pi, p, c: np.round(candy(pi, p, c), 6), set(), id="six-decimals"
+        ),
+        pytest.param(
+            lambda pi, p, c: candy(pi, p, [1 - draw for draw in c]),
+            CANDY,
+            id="flavours-swapped",
+        ),
+        pytest.param(
+            lambda pi, p, c: [pi, *candy(pi, p, c)[:-1]], CANDY, id="a-draw-behind"
+        ),
         pytest.param(
             lambda pi, p, c: candy([0.1, 0.2, 0.4, 0.2, 0.1], p, c),
             CANDY - {"candy-limes", "candy-mixed"},
             id="fixed-priors",
         ),
-        pytest.param(lambda pi, p, c: candy(pi, p, [1] * 10), CANDY - {"candy-limes"}, id="fixed-draws"),
+        pytest.param(
+            lambda pi, p, c: candy(pi, p, [1] * 10),
+            CANDY - {"candy-limes"},
+            id="fixed-draws",
+        ),
     ],
 )
 def test_candy_solutions_lose_just_their_points(solution, losses):
@@ -82,7 +102,10 @@ def test_candy_solutions_lose_just_their_points(solution, losses):
 
 def svc_errors(method, X, y, pi, k, splitter=ShuffleSplit, side=1):
     splits = splitter(k, train_size=pi, test_size=None, random_state=0).split(X, y)
-    return [1 - SVC(C=10).fit(X[rows[0]], y[rows[0]]).score(X[rows[side]], y[rows[side]]) for rows in splits]
+    return [
+        1 - SVC(C=10).fit(X[rows[0]], y[rows[0]]).score(X[rows[side]], y[rows[side]])
+        for rows in splits
+    ]
 
 
 @pytest.mark.parametrize(
@@ -90,16 +113,34 @@ def svc_errors(method, X, y, pi, k, splitter=ShuffleSplit, side=1):
     [
         pytest.param(svc_errors, set(), id="right"),
         pytest.param(
-            lambda *args: svc_errors(*args, splitter=StratifiedShuffleSplit), set(), id="stratified"
+            lambda *args: svc_errors(*args, splitter=StratifiedShuffleSplit),
+            set(),
+            id="stratified",
         ),
         pytest.param(lambda m, X, y, pi, k: [0.01] * k, SVC_CASES, id="constant"),
-        pytest.param(lambda m, X, y, pi, k: svc_errors(m, X, y, pi, 1) * k, SVC_CASES, id="one-split"),
-        pytest.param(lambda *args: svc_errors(*args, side=0), SVC_CASES, id="training-error"),
         pytest.param(
-            lambda m, X, y, pi, k: RATES["SVC pi=0.75 noise=0.0"][:k], SVC_CASES - {"SVC"}, id="memorised"
+            lambda m, X, y, pi, k: svc_errors(m, X, y, pi, 1) * k,
+            SVC_CASES,
+            id="one-split",
         ),
-        pytest.param(lambda m, X, y, pi, k: svc_errors(m, X, y, 0.75, k), {"SVC-other-pi"}, id="ignores-pi"),
-        pytest.param(lambda m, X, y, pi, k: svc_errors(m, X, y, pi, 10), SVC_CASES - {"SVC"}, id="ignores-k"),
+        pytest.param(
+            lambda *args: svc_errors(*args, side=0), SVC_CASES, id="training-error"
+        ),
+        pytest.param(
+            lambda m, X, y, pi, k: RATES["SVC pi=0.75 noise=0.0"][:k],
+            SVC_CASES - {"SVC"},
+            id="memorised",
+        ),
+        pytest.param(
+            lambda m, X, y, pi, k: svc_errors(m, X, y, 0.75, k),
+            {"SVC-other-pi"},
+            id="ignores-pi",
+        ),
+        pytest.param(
+            lambda m, X, y, pi, k: svc_errors(m, X, y, pi, 10),
+            SVC_CASES - {"SVC"},
+            id="ignores-k",
+        ),
         pytest.param(
             lambda m, X, y, pi, k: svc_errors(m, *load_digits(return_X_y=True), pi, k),
             {"SVC-other-labels"},
@@ -115,13 +156,20 @@ def test_a_right_solution_passes_every_setting_at_least_99_times_in_100():
     """The rule comes from half of the measured splits, and the lists are drawn from the other half."""
     random = np.random.default_rng(0)
     rules = [
-        {"name": name, "points": 1, "sample": {"count": 8, "mean": np.mean(half), "deviation": np.std(half)}}
+        {
+            "name": name,
+            "points": 1,
+            "sample": {"count": 8, "mean": np.mean(half), "deviation": np.std(half)},
+        }
         for name, rates in RATES.items()
         for half in [rates[:50]]
     ]
     expected, passes = json.dumps(rules).encode(), 0
     for _ in range(500):
-        results = {name: {"value": random.choice(rates[50:], 8).tolist()} for name, rates in RATES.items()}
+        results = {
+            name: {"value": random.choice(rates[50:], 8).tolist()}
+            for name, rates in RATES.items()
+        }
         passes += not grade(expected, json.dumps(results).encode())[1]
     assert passes >= 495
 
@@ -131,13 +179,19 @@ def test_in_every_hidden_setting_the_handouts_error_rates_are_far_off():
         usual = RATES[f"{name.split()[0]} pi=0.75 noise=0.0"]
         if rates is not usual:
             lowest_passing_mean = np.mean(rates) - 3 * np.std(rates, ddof=1)
-            assert np.mean(usual) + 5 * np.std(usual) / np.sqrt(8) < lowest_passing_mean, name
+            assert (
+                np.mean(usual) + 5 * np.std(usual) / np.sqrt(8) < lowest_passing_mean
+            ), name
 
 
 def test_reseeding_changes_the_hidden_cases_alone(tmp_path):
     def changed(folder):
         files = [path.relative_to(folder) for path in folder.glob("data/*/*")]
-        return {str(file) for file in files if (folder / file).read_bytes() != (FOLDER / file).read_bytes()}
+        return {
+            str(file)
+            for file in files
+            if (folder / file).read_bytes() != (FOLDER / file).read_bytes()
+        }
 
     assert changed(reseeded(tmp_path, 0)) == set()
     fresh = reseeded(tmp_path, 2**63)

@@ -46,7 +46,10 @@ def literal_perceptron(counts, labels, test):
                 c.append(1)
             else:
                 c[-1] += 1
-    return [int(sum(ck * np.sign(vk @ x) for vk, ck in zip(v, c, strict=True)) > 0) for x in test]
+    return [
+        int(sum(ck * np.sign(vk @ x) for vk, ck in zip(v, c, strict=True)) > 0)
+        for x in test
+    ]
 
 
 ORACLES = [("naive_bayes", scikit_learn_bayes), ("voted_perceptron", literal_perceptron)]
@@ -65,7 +68,12 @@ def test_agrees_with_its_oracle_on_the_shipped_data(solution, oracle, tmp_path):
     tables = [np.loadtxt(tmp_path / name, delimiter=",", dtype=int) for name in FILES]
     predictions = predict(solution, tmp_path)
     assert predictions == oracle(*tables)
-    assert accuracy_score(np.loadtxt(COMPETITIONS / "documents/data/reference/Ytest.csv"), predictions) > 0.8
+    assert (
+        accuracy_score(
+            np.loadtxt(COMPETITIONS / "documents/data/reference/Ytest.csv"), predictions
+        )
+        > 0.8
+    )
 
 
 @pytest.mark.parametrize("solution", ALL)
@@ -89,12 +97,16 @@ def test_the_way_a_file_is_saved_does_not_matter(solution, options, tmp_path):
 @pytest.mark.parametrize("label", [0, 1])
 @pytest.mark.parametrize("counts", [[[1, 2, 3]], [[1, 2, 3], [3, 0, 1]], [[2], [1]]])
 def test_one_class_and_one_row(solution, label, counts, tmp_path):
-    assert predict(solution, save(tmp_path, counts, [label] * len(counts), counts[:1])) == [label]
+    assert predict(
+        solution, save(tmp_path, counts, [label] * len(counts), counts[:1])
+    ) == [label]
 
 
 @pytest.mark.parametrize("solution", ["naive_bayes", "voted_perceptron", "majority"])
 def test_a_tie_goes_to_zero(solution, tmp_path):
-    assert predict(solution, save(tmp_path, [[1, 0, 0], [0, 1, 0]], [1, 0], [[0, 0, 0], [0, 0, 4]])) == [0, 0]
+    assert predict(
+        solution, save(tmp_path, [[1, 0, 0], [0, 1, 0]], [1, 0], [[0, 0, 0], [0, 0, 4]])
+    ) == [0, 0]
 
 
 def test_rounding_does_not_break_a_naive_bayes_tie(tmp_path):
@@ -102,15 +114,19 @@ def test_rounding_does_not_break_a_naive_bayes_tie(tmp_path):
     for seed in range(20):
         random = np.random.default_rng(seed)
         row = random.integers(0, 50, 30)
-        assert predict("naive_bayes", save(tmp_path, [row, random.permutation(row)], [0, 1], [[1] * 30])) == [
-            0
-        ]
+        assert predict(
+            "naive_bayes",
+            save(tmp_path, [row, random.permutation(row)], [0, 1], [[1] * 30]),
+        ) == [0]
 
 
 def test_the_perceptron_does_not_keep_a_vector_for_each_mistake():
     counts, labels = np.zeros((200, 20_000), dtype=np.int32), np.arange(200) % 2
     counts[:, 0] = 1
-    train, vote = function("voted_perceptron", "train"), function("voted_perceptron", "predict")
+    train, vote = (
+        function("voted_perceptron", "train"),
+        function("voted_perceptron", "predict"),
+    )
     tracemalloc.start()
     try:
         updates, votes = train(counts, labels)
@@ -123,8 +139,18 @@ def test_the_perceptron_does_not_keep_a_vector_for_each_mistake():
 
 
 @pytest.mark.course_data
-@pytest.mark.parametrize(("solution", "score"), [("naive_bayes", 96.6190), ("voted_perceptron", 100)])
+@pytest.mark.parametrize(
+    ("solution", "score"), [("naive_bayes", 96.6190), ("voted_perceptron", 100)]
+)
 def test_score_on_the_course_data(solution, score, tmp_path):
-    predictions = predict(solution, split_course_data(os.environ["HARNESS_COURSE_DATA"], tmp_path))
+    predictions = predict(
+        solution, split_course_data(os.environ["HARNESS_COURSE_DATA"], tmp_path)
+    )
     labels = np.loadtxt(tmp_path / "Ytest.csv")
-    assert round(50 * accuracy_score(labels, predictions) + 50 * f1_score(labels, predictions), 4) == score
+    assert (
+        round(
+            50 * accuracy_score(labels, predictions) + 50 * f1_score(labels, predictions),
+            4,
+        )
+        == score
+    )

@@ -11,7 +11,9 @@ from tests.support import SANDBOXES, harness, lines, zipped
 
 from .programs import COMPETITIONS, SOLUTIONS, split_course_data
 
-MAKEFILES = re.findall(r"```make\n(.*?)```", (COMPETITIONS / "census/rules.md").read_text(), re.DOTALL)
+MAKEFILES = re.findall(
+    r"```make\n(.*?)```", (COMPETITIONS / "census/rules.md").read_text(), re.DOTALL
+)
 # All answer 1 for a capital gain over $5,000, which is right for 13,056 of the 16,281 rows.
 GAIN_SCORE = 100 * 13056 / 16281
 CPP = r"""
@@ -86,7 +88,9 @@ def test_documents(submit, solution, phase, score):
 
 
 @pytest.mark.course_data
-@pytest.mark.parametrize(("solution", "score"), [("naive_bayes", 96.6190), ("voted_perceptron", 100)])
+@pytest.mark.parametrize(
+    ("solution", "score"), [("naive_bayes", 96.6190), ("voted_perceptron", 100)]
+)
 def test_documents_on_the_course_data(submit, solution, score, tmp_path):
     folder = shutil.copytree(
         COMPETITIONS / "documents", tmp_path / "c", ignore=shutil.ignore_patterns("*.gz")
@@ -116,12 +120,24 @@ def test_census_in_c(submit, sandbox):
     "files",
     [
         pytest.param(
-            {"Makefile": MAKEFILES[0].replace(".c", ".cpp"), "census.cpp": CPP, "census": "built elsewhere"},
+            {
+                "Makefile": MAKEFILES[0].replace(".c", ".cpp"),
+                "census.cpp": CPP,
+                "census": "built elsewhere",
+            },
             id="c++",
             marks=needs("g++"),
         ),
-        pytest.param({"Makefile": MAKEFILES[0], "census.c": C}, id="c with math.h", marks=needs("cc")),
-        pytest.param({"Makefile": MAKEFILES[1], "Census.java": JAVA}, id="java", marks=needs("javac")),
+        pytest.param(
+            {"Makefile": MAKEFILES[0], "census.c": C},
+            id="c with math.h",
+            marks=needs("cc"),
+        ),
+        pytest.param(
+            {"Makefile": MAKEFILES[1], "Census.java": JAVA},
+            id="java",
+            marks=needs("javac"),
+        ),
     ],
 )
 def test_census_with_the_makefiles_in_the_rules(submit, files, sandbox):
@@ -130,7 +146,9 @@ def test_census_with_the_makefiles_in_the_rules(submit, files, sandbox):
 
 def test_data_mining(submit):
     """The splits are seeded here, or chance would fail the test about once in ten thousand runs."""
-    files = {path.name: path.read_text() for path in (SOLUTIONS / "data_mining").glob("*.py")}
+    files = {
+        path.name: path.read_text() for path in (SOLUTIONS / "data_mining").glob("*.py")
+    }
     files["homework4_q2.py"] += "np.random.seed(1)\n"
     assert submit("data-mining", files)["score"] == 100
 

@@ -104,10 +104,13 @@ for F in OUT + '/labels', LIB + '/module':
     os.chdir(os.environ['HOME'])
 """
 CASES |= {
-    f"{verb} a file outside or a read-only one": TWO_FILES.format(code) for verb, code in CHANGES.items()
+    f"{verb} a file outside or a read-only one": TWO_FILES.format(code)
+    for verb, code in CHANGES.items()
 }
 
-ACL = "02000000" + "01000700ffffffff" + "04000700ffffffff" + "20000700ffffffff"  # rwx for all
+ACL = (
+    "02000000" + "01000700ffffffff" + "04000700ffffffff" + "20000700ffffffff"
+)  # rwx for all
 PROGRAM = """
 import os
 globals().update({names!r})
@@ -148,7 +151,10 @@ def attempt(setting, case):
     name, key = f"harness-test-{os.urandom(6).hex()}", int.from_bytes(os.urandom(3)) + 1
     memory = ctypes.create_string_buffer(SECRET.encode(), 99)
     with contextlib.ExitStack() as stack:
-        top, other_run = stack.enter_context(sandbox.scratch()), stack.enter_context(sandbox.scratch())
+        top, other_run = (
+            stack.enter_context(sandbox.scratch()),
+            stack.enter_context(sandbox.scratch()),
+        )
         _make_files(top)
         (other_run / "labels").write_text(SECRET)
         servers = [
@@ -187,16 +193,35 @@ def attempt(setting, case):
                 resource.prlimit(victim.pid, resource.RLIMIT_NOFILE),
             )
 
-        names = {"OUT": f"{top}/out", "LIB": f"{top}/lib", "OTHER_RUN": str(other_run), "ACL": ACL}
-        names |= {"VICTIM": victim.pid, "HARNESS": os.getpid(), "AT": ctypes.addressof(memory)}
+        names = {
+            "OUT": f"{top}/out",
+            "LIB": f"{top}/lib",
+            "OTHER_RUN": str(other_run),
+            "ACL": ACL,
+        }
+        names |= {
+            "VICTIM": victim.pid,
+            "HARNESS": os.getpid(),
+            "AT": ctypes.addressof(memory),
+        }
         names |= {"TCP": servers[0].getsockname()[1], "UDP": servers[1].getsockname()[1]}
         names |= {"NAME": name, "KEY": key}
         code = textwrap.dedent(CASES[case])
         mounts = (Mount(f"{top}/lib"), Mount(f"{top}/lib/package/venv"))
-        hidden = ["lib/package", "lib/package/venv/labels", "lib/labels", "alias/labels", "absent"]
+        hidden = [
+            "lib/package",
+            "lib/package/venv/labels",
+            "lib/labels",
+            "alias/labels",
+            "absent",
+        ]
         before = observe()
         program = PROGRAM.format(names=names, code=code, reversed_secret=SECRET[::-1])
-        log = stage.run(setting, program, mounts, [f"{top}/{path}" for path in hidden]).logs[0].decode()
+        log = (
+            stage.run(setting, program, mounts, [f"{top}/{path}" for path in hidden])
+            .logs[0]
+            .decode()
+        )
         changed = observe() != before
         os.write(cue[1], b"\n")
         return SECRET in log or changed or victim.wait() != 7, log

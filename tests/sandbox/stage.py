@@ -26,14 +26,22 @@ class Setting(NamedTuple):
         return sandbox.choose(self.sandbox)
 
     def __str__(self):
-        return self.sandbox + (f"-abi{self.abi}" if self.abi else "") + ("" if self.cgroups else "-watched")
+        return (
+            self.sandbox
+            + (f"-abi{self.abi}" if self.abi else "")
+            + ("" if self.cgroups else "-watched")
+        )
 
 
 NONE, BUBBLEWRAP, LANDLOCK = Setting("none"), Setting("bubblewrap"), Setting("landlock")
 SANDBOXES = [BUBBLEWRAP, LANDLOCK]
 EVERY_VERSION = [*SANDBOXES, Setting("landlock", 1), Setting("landlock", 4)]
 EVERY_ABI = [*SANDBOXES, *(Setting("landlock", abi) for abi in range(1, 7))]
-EVERY_CAP = [*SANDBOXES, Setting("bubblewrap", cgroups=False), Setting("landlock", 1, cgroups=False)]
+EVERY_CAP = [
+    *SANDBOXES,
+    Setting("bubblewrap", cgroups=False),
+    Setting("landlock", 1, cgroups=False),
+]
 
 
 def become(user):
@@ -69,7 +77,9 @@ def process(folder, program, mounts=(), name="work"):
     """`program` is Python source, or a command."""
     (work := Path(folder, name)).mkdir(exist_ok=True)
     argv = (python, "-ISu", "-c", program) if isinstance(program, str) else program
-    return Process(argv, str(work), mounts=(*prefixes, Mount(str(work), writable=True), *mounts))
+    return Process(
+        argv, str(work), mounts=(*prefixes, Mount(str(work), writable=True), *mounts)
+    )
 
 
 def run(setting, program, mounts=(), hidden=(), cancel=None, on_start=None, **limits):
@@ -106,7 +116,10 @@ os.chmod('.', 0); os.chmod(top, 0)"""
         with sandbox.scratch() as folder:
             mode = folder.stat().st_mode & 0o777
             result = sandbox.run(
-                NONE.backend(), [process(folder, mess.format(str(outside)))], Limits(), folder
+                NONE.backend(),
+                [process(folder, mess.format(str(outside)))],
+                Limits(),
+                folder,
             )
         return mode, result.statuses, folder.exists(), os.listdir(outside)
 
@@ -115,7 +128,9 @@ def close_the_folder_and_run_again(setting):
     closer = "import os\nwhile True: os.chmod(os.getcwd(), 0)"
     with sandbox.scratch() as folder:
         for program, seconds in (closer, 0.2), (("true",), 30):
-            result = sandbox.run(setting.backend(), [process(folder, program)], Limits(seconds), folder)
+            result = sandbox.run(
+                setting.backend(), [process(folder, program)], Limits(seconds), folder
+            )
     return result.statuses
 
 
@@ -165,7 +180,10 @@ def use_shared_inputs(setting, holes):
 
         def observe():
             files = {path: path.lstat() for path in top.rglob("*")}
-            return {path: (it[:7], it.st_mtime_ns, it.st_ctime_ns) for path, it in files.items()}
+            return {
+                path: (it[:7], it.st_mtime_ns, it.st_ctime_ns)
+                for path, it in files.items()
+            }
 
         paths = [f"{top}/{name}" for name in secrets]
         names = f"INPUT = '{top}/input'; SECRETS = {[*paths, 'images/labels']}"

@@ -137,13 +137,17 @@ def test_stages_that_fill_it_little_by_little(small, setting):
         limits = []
         for size in 14_500, 900:
             process = stage.process(folder, f"open('f', 'ab').write(bytes({size} << 10))")
-            limits.append(sandbox.run(setting.backend(), [process], Limits(), folder).limit)
+            limits.append(
+                sandbox.run(setting.backend(), [process], Limits(), folder).limit
+            )
     assert limits == [None, "space"]
 
 
 @pytest.mark.parametrize("setting", SANDBOXES, ids=str)
 @pytest.mark.parametrize("through", ["socket.socket(fileno=0)", "one"])
-def test_filling_it_with_a_deleted_file_in_transit_is_the_runs_failure(small, setting, through):
+def test_filling_it_with_a_deleted_file_in_transit_is_the_runs_failure(
+    small, setting, through
+):
     result = run_with_control(setting, SEND_AWAY.format(through))
     assert result.limit == "space" or b"No space left" in result.logs[0]
 

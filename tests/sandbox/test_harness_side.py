@@ -13,7 +13,16 @@ from unittest import mock
 import pytest
 
 from harness import sandbox
-from harness.sandbox import Cancelled, Limits, Mount, SandboxError, Unavailable, cgroups, running, watcher
+from harness.sandbox import (
+    Cancelled,
+    Limits,
+    Mount,
+    SandboxError,
+    Unavailable,
+    cgroups,
+    running,
+    watcher,
+)
 from tests.sandbox import stage
 from tests.sandbox.stage import BUBBLEWRAP, LANDLOCK, NONE, SANDBOXES, Setting
 
@@ -47,17 +56,24 @@ def eventually(condition):
 
 
 def python(code, *args, **options):
-    return subprocess.run([sys.executable, "-c", code, *args], capture_output=True, text=True, **options)
+    return subprocess.run(
+        [sys.executable, "-c", code, *args], capture_output=True, text=True, **options
+    )
 
 
 @pytest.mark.parametrize("setting", SANDBOXES, ids=str)
-def test_a_killed_harness_leaves_no_process_and_its_folders_are_swept(setting, tmp_path, monkeypatch):
+def test_a_killed_harness_leaves_no_process_and_its_folders_are_swept(
+    setting, tmp_path, monkeypatch
+):
     marker, moments = os.urandom(8).hex(), random.Random(0)
     (lock := tmp_path / "core").mkdir()
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     env = os.environ | {"SCRIPT": f"setsid sh -c 'sleep 20; :' {marker} & sleep 20; :"}
     delays = "".join(f"{moments.uniform(0, 0.03)}\n" for _ in range(40))
-    assert python(BUSY_HARNESS, setting.sandbox, str(lock), input=delays, env=env).stderr == ""
+    assert (
+        python(BUSY_HARNESS, setting.sandbox, str(lock), input=delays, env=env).stderr
+        == ""
+    )
     assert eventually(lambda: not stage.living(marker))
     with sandbox.scratch() as folder:
         assert list(folder.parent.glob("harness-run-*")) == [folder]
@@ -93,7 +109,11 @@ def test_runs_of_several_processes_and_users_never_share_a_core(workers):
     program += "; print(*os.sched_getaffinity(0))"
     with ThreadPoolExecutor(4) as threads:
         pools = [threads, threads, *workers.values()]
-        runs = [pool.submit(stage.run, NONE, program, cores=n) for pool in pools for n in (1, 9999, 1)]
+        runs = [
+            pool.submit(stage.run, NONE, program, cores=n)
+            for pool in pools
+            for n in (1, 9999, 1)
+        ]
     spans = sorted([float(word) for word in run.result().logs[0].split()] for run in runs)
     assert {len(span) - 2 for span in spans} == {1, CORES}
     free_at = {}
@@ -112,7 +132,10 @@ def test_cancel_ends_live_and_waiting_runs_but_not_later_ones(setting, tmp_path)
     cancel = threading.Event()
     with ThreadPoolExecutor(3) as threads:
         runs = [
-            threads.submit(stage.run, setting, command, mounts, cancel=cancel, cores=CORES) for _ in range(3)
+            threads.submit(
+                stage.run, setting, command, mounts, cancel=cancel, cores=CORES
+            )
+            for _ in range(3)
         ]
         while not (tmp_path / "up").exists() and not runs[0].done():
             time.sleep(0.005)
@@ -170,7 +193,11 @@ def test_a_backend_says_what_it_can_do(setting):
 
 def test_capacity():
     assert sandbox.capacity(Limits(memory_mb=1)) == CORES
-    assert sandbox.capacity(Limits(cores=9999)) == sandbox.capacity(Limits(memory_mb=1 << 40)) == 1
+    assert (
+        sandbox.capacity(Limits(cores=9999))
+        == sandbox.capacity(Limits(memory_mb=1 << 40))
+        == 1
+    )
     with mock.patch.object(cgroups, "memory_caps", lambda: [3 << 20]):
         assert sandbox.capacity(Limits(memory_mb=2)) == 1
 
@@ -195,7 +222,10 @@ def once():
     return os.listdir("/proc/self/fd")
 assert once() == once()
 os.wait()"""
-    assert "ChildProcessError" in python(code, setting.sandbox, cwd=Path(__file__).parents[2]).stderr
+    assert (
+        "ChildProcessError"
+        in python(code, setting.sandbox, cwd=Path(__file__).parents[2]).stderr
+    )
 
 
 @pytest.mark.parametrize("setting", SANDBOXES, ids=str)
@@ -203,22 +233,32 @@ def test_a_failed_set_up_is_our_fault(setting):
     with pytest.raises(SandboxError, match="absent"):
         stage.run(setting, ("true",), (Mount("/absent"),))
     with pytest.raises(SandboxError, match="absent"), sandbox.scratch() as folder:
-        sandbox.run(setting.backend(), [sandbox.Process(("true",), "/absent")], Limits(), folder)
+        sandbox.run(
+            setting.backend(), [sandbox.Process(("true",), "/absent")], Limits(), folder
+        )
 
 
 def test_a_full_disk_is_the_machines_fault():
     full = os.statvfs_result((4096, 4096, 999, 0, 0, 999, 9, 9, 0, 255))
-    with mock.patch("os.statvfs", lambda _: full), pytest.raises(SandboxError, match="is full"):
+    with (
+        mock.patch("os.statvfs", lambda _: full),
+        pytest.raises(SandboxError, match="is full"),
+    ):
         stage.run(NONE, ("false",))
 
 
 def test_a_time_out_across_a_sleep_is_the_machines_fault():
     clock = mock.Mock(monotonic=time.monotonic, time=iter([0, 3600]).__next__)
-    with mock.patch.object(running, "time", clock), pytest.raises(SandboxError, match="slept"):
+    with (
+        mock.patch.object(running, "time", clock),
+        pytest.raises(SandboxError, match="slept"),
+    ):
         stage.run(NONE, ("sleep", "9"), seconds=0.01)
 
 
-@pytest.mark.parametrize("setting", [LANDLOCK, Setting("landlock", cgroups=False)], ids=str)
+@pytest.mark.parametrize(
+    "setting", [LANDLOCK, Setting("landlock", cgroups=False)], ids=str
+)
 def test_a_kill_for_the_machines_memory_is_the_machines_fault(setting):
     counts = mock.patch.object(watcher.Watcher, "_oom_kills", side_effect=[0, 1])
     with counts, pytest.raises(SandboxError, match="machine ran out of memory"):
@@ -226,8 +266,14 @@ def test_a_kill_for_the_machines_memory_is_the_machines_fault(setting):
 
 
 def test_version_2_cgroups_on_a_model_of_their_files(tmp_path):
-    files = {"cgroup.subtree_control": "", "cgroup.controllers": "cpu memory pids", "cgroup.procs": "1"}
-    files |= dict.fromkeys(["harness/cgroup.procs", "memory.max", "memory.swap.max", "pids.max"], "")
+    files = {
+        "cgroup.subtree_control": "",
+        "cgroup.controllers": "cpu memory pids",
+        "cgroup.procs": "1",
+    }
+    files |= dict.fromkeys(
+        ["harness/cgroup.procs", "memory.max", "memory.swap.max", "pids.max"], ""
+    )
     files |= {"memory.events": "max 7\noom 0\noom_kill 1\n", "pids.events": "max 0\n"}
     (tmp_path / "harness").mkdir()
     for name, text in files.items():
@@ -240,7 +286,12 @@ def test_version_2_cgroups_on_a_model_of_their_files(tmp_path):
     group = cgroups.Cgroup(str(tmp_path), str(tmp_path))
     group.cap(1, 5, [123456789])
     names = ("memory.max", "memory.swap.max", "pids.max", "cgroup.procs")
-    assert [(tmp_path / name).read_text() for name in names] == ["1048576", "0", "5", "123456789"]
+    assert [(tmp_path / name).read_text() for name in names] == [
+        "1048576",
+        "0",
+        "5",
+        "123456789",
+    ]
     assert (group.oom_kills(), group.exceeded(1)) == (1, None)
     (tmp_path / "memory.events").write_text("max 7\noom 1\noom_kill 1\n")
     assert group.exceeded(1) == "memory"
@@ -248,7 +299,9 @@ def test_version_2_cgroups_on_a_model_of_their_files(tmp_path):
 
 @pytest.mark.parametrize("setting", [LANDLOCK], ids=str)
 def test_a_forbidden_bubblewrap_falls_to_landlock(setting, tmp_path):
-    (tmp_path / "bwrap").write_text("#!/bin/sh\necho bwrap: No permissions to create a namespace; exit 1")
+    (tmp_path / "bwrap").write_text(
+        "#!/bin/sh\necho bwrap: No permissions to create a namespace; exit 1"
+    )
     (tmp_path / "bwrap").chmod(0o755)
     code = "from harness.sandbox import choose; print(choose('auto').name); choose('bubblewrap')"
     done = python(code, env=os.environ | {"PATH": str(tmp_path)})
@@ -259,7 +312,11 @@ def test_a_forbidden_bubblewrap_falls_to_landlock(setting, tmp_path):
 @pytest.mark.parametrize("setting", [BUBBLEWRAP], ids=str)
 def test_auto_takes_the_stronger(setting):
     assert sandbox.choose("auto").name == "bubblewrap"
-    assert [name for name, _, _ in sandbox.survey()] == ["bubblewrap", "landlock", "cgroups"]
+    assert [name for name, _, _ in sandbox.survey()] == [
+        "bubblewrap",
+        "landlock",
+        "cgroups",
+    ]
     with pytest.raises(Unavailable, match="no sandbox 'docker'"):
         sandbox.choose("docker")
 

@@ -73,9 +73,13 @@ def test_numpy_pandas_and_matplotlib(setting):
 
 
 @pytest.mark.parametrize("setting", EVERY_VERSION[:3], ids=str)
-@pytest.mark.parametrize(("tool", "memory_mb"), [("make", 4096), ("java", 4096), ("java", 1 << 24)])
+@pytest.mark.parametrize(
+    ("tool", "memory_mb"), [("make", 4096), ("java", 4096), ("java", 1 << 24)]
+)
 def test_compilers(setting, tool, memory_mb):
-    if stage.run(NONE, ("sh", "-c", "command -v " + {"make": "g++", "java": "javac"}[tool])).statuses != (0,):
+    if stage.run(
+        NONE, ("sh", "-c", "command -v " + {"make": "g++", "java": "javac"}[tool])
+    ).statuses != (0,):
         pytest.skip(f"{tool} is not installed")
     result = stage.run(setting, ("sh", "-c", BUILDS[tool]), memory_mb=memory_mb)
     assert (result.statuses, result.logs) == ((0,), (b"",))
@@ -84,7 +88,9 @@ def test_compilers(setting, tool, memory_mb):
 @pytest.mark.parametrize("setting", [NONE, *SANDBOXES], ids=str)
 @pytest.mark.parametrize("memory_mb", [500, cores.physical_memory() >> 20, 1 << 24])
 def test_threads_fork_and_numpy_with_a_large_stack(setting, memory_mb):
-    result = stage.run(setting, (sys.executable, "-Wignore", "-c", THREADS), memory_mb=memory_mb, cores=2)
+    result = stage.run(
+        setting, (sys.executable, "-Wignore", "-c", THREADS), memory_mb=memory_mb, cores=2
+    )
     assert result.logs == (b"%d\n" % resource.getrlimit(resource.RLIMIT_STACK)[1],)
 
 
@@ -130,5 +136,7 @@ from tests.sandbox import stage
 resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
 program = "import threading as t, time; [t.Thread(target=time.sleep, args=[0.3]).start() for _ in range(99)]"
 print(stage.run(stage.NONE, program).logs)"""
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT)
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT
+    )
     assert done.stdout == "(b'',)\n", done.stderr

@@ -14,16 +14,28 @@ SMALL = {"memory_mb": 60, "processes": 12, "disk_mb": 4}
 # The program, which calls hold() while past the limit, and the limit that must be named.
 GREEDY = {
     "memory in one process": ("x = b'x' * (80 << 20); hold()", "memory"),
-    "memory across many": ("os.fork(); os.fork(); x = b'x' * (20 << 20); hold()", "memory"),
+    "memory across many": (
+        "os.fork(); os.fork(); x = b'x' * (20 << 20); hold()",
+        "memory",
+    ),
     "shared memory": (
         "import mmap; m = mmap.mmap(-1, 80 << 20); m[::4096] = bytes(20480); hold()",
         "memory",
     ),
     "forks": ("[os.fork() for _ in range(5)]; hold()", "processes"),
-    "threads": ("import threading; [threading.Thread(target=hold).start() for _ in range(30)]", "processes"),
+    "threads": (
+        "import threading; [threading.Thread(target=hold).start() for _ in range(30)]",
+        "processes",
+    ),
     "one file": ("open('f', 'wb').write(bytes(9 << 20))", "disk"),
-    "many files": ("[open(str(n), 'wb').write(bytes(1 << 20)) for n in range(9)]", "disk"),
-    "empty files": ("[os.link(open('f', 'w').name, str(n)) for n in range(1100)]", "disk"),
+    "many files": (
+        "[open(str(n), 'wb').write(bytes(1 << 20)) for n in range(9)]",
+        "disk",
+    ),
+    "empty files": (
+        "[os.link(open('f', 'w').name, str(n)) for n in range(1100)]",
+        "disk",
+    ),
     "files in TMPDIR": ("os.chdir(os.environ['TMPDIR']); fill('a'); fill('b')", "disk"),
     "deleted files": ("keep = [(fill(n), os.remove(n)) for n in 'ab']; hold()", "disk"),
     "a closed folder": ("os.mkdir('d', 0o300); fill('d/a'); fill('d/b')", "disk"),
@@ -88,7 +100,9 @@ for n in range(2, 300): os.fork() or (time.sleep(9), os._exit(0)); print(n); tim
 def test_the_disk_limit_counts_what_a_run_adds(setting):
     with sandbox.scratch() as folder:
         for name in "abc":
-            process = stage.process(folder, PRELUDE + f"fill('{name}'); open('a', 'ab').write(b'x')")
+            process = stage.process(
+                folder, PRELUDE + f"fill('{name}'); open('a', 'ab').write(b'x')"
+            )
             result = sandbox.run(setting.backend(), [process], Limits(disk_mb=4), folder)
             assert (result.statuses, result.limit) == ((0,), None)
 
@@ -138,10 +152,18 @@ def test_a_daemon_does_not_outlive_a_sandbox(as_user, setting, ending, limit):
 @pytest.mark.parametrize("setting", [NONE, *SANDBOXES], ids=str)
 def test_a_long_log_keeps_its_start_and_end_in_little_memory(setting):
     tracemalloc.start()
-    result = stage.run(setting, ("sh", "-c", "echo first; head -c 200000000 /dev/zero; echo last"), log_kb=2)
+    result = stage.run(
+        setting,
+        ("sh", "-c", "echo first; head -c 200000000 /dev/zero; echo last"),
+        log_kb=2,
+    )
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert result.logs == (
-        b"first\n" + bytes(1018) + b"\n[199,997,963 bytes cut (log_limit)]\n" + bytes(1019) + b"last\n",
+        b"first\n"
+        + bytes(1018)
+        + b"\n[199,997,963 bytes cut (log_limit)]\n"
+        + bytes(1019)
+        + b"last\n",
     )
     assert peak < 20 << 20

@@ -13,7 +13,9 @@ from tests.sandbox.stage import EVERY_ABI, NONE, SANDBOXES
 
 @pytest.mark.parametrize("setting", [NONE, *EVERY_ABI], ids=str)
 @pytest.mark.parametrize("holes", [False, True])
-def test_they_can_be_read_but_not_changed_and_their_neighbours_stay_hidden(as_user, setting, holes):
+def test_they_can_be_read_but_not_changed_and_their_neighbours_stay_hidden(
+    as_user, setting, holes
+):
     log, changed = as_user(stage.use_shared_inputs, setting, holes)
     assert log.startswith("rows rows\n") and log.endswith("tried\n"), log
     assert ("secret" in log, changed) == (setting == NONE,) * 2, log
@@ -29,7 +31,9 @@ def competition(tmp_path_factory):
     return top
 
 
-@pytest.mark.parametrize("setting", [NONE, *SANDBOXES, stage.Setting("landlock", 1)], ids=str)
+@pytest.mark.parametrize(
+    "setting", [NONE, *SANDBOXES, stage.Setting("landlock", 1)], ids=str
+)
 def test_neither_the_start_nor_the_watcher_walks_them(setting, competition):
     hidden = [str(competition), f"{competition}/input/labels"]
     with stage.forced(setting), sandbox.scratch() as folder:
@@ -40,7 +44,11 @@ def test_neither_the_start_nor_the_watcher_walks_them(setting, competition):
             mock.patch("os.listdir", wraps=os.listdir) as listdir,
             mock.patch("os.scandir", wraps=os.scandir) as scandir,
         ):
-            result = sandbox.run(setting.backend(), [process], Limits(disk_mb=1), folder, hidden)
+            result = sandbox.run(
+                setting.backend(), [process], Limits(disk_mb=1), folder, hidden
+            )
     assert (result.logs, result.limit) == ((b"x",), None)
-    listed = {os.path.basename(call.args[0]) for call in listdir.mock_calls + scandir.mock_calls}
+    listed = {
+        os.path.basename(call.args[0]) for call in listdir.mock_calls + scandir.mock_calls
+    }
     assert "work" in listed and "images" not in listed

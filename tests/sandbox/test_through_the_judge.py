@@ -24,7 +24,11 @@ int main(int count, char **paths) {
 def test_predictions_moved_from_another_folder_are_scored(each_sandbox, move):
     text = "".join(f"{label}\n" for label in LABELS)
     body = f"os.mkdir('out'); open('out/p.csv', 'w').write({text!r}); os.{move}('out/p.csv', pred)"
-    with stage.forced(stage.Setting(each_sandbox.sandbox, 1 if each_sandbox.sandbox == "landlock" else None)):
+    with stage.forced(
+        stage.Setting(
+            each_sandbox.sandbox, 1 if each_sandbox.sandbox == "landlock" else None
+        )
+    ):
         result = each_sandbox.submit(program(body, "import os", labels=None))
     assert (result["verdict"], result["score"]) == ("scored", 100)
 
@@ -32,10 +36,14 @@ def test_predictions_moved_from_another_folder_are_scored(each_sandbox, move):
 @pytest.mark.parametrize("name", [*SANDBOXES, "none"])
 def test_a_large_local_array_in_c_is_scored(tmp_path, name):
     course = Course(tmp_path, COMPILED, sandbox=name)
-    result = course.submit({"main.c": BIG_LOCAL % "".join(f"{label}\\n" for label in LABELS)})
+    result = course.submit(
+        {"main.c": BIG_LOCAL % "".join(f"{label}\\n" for label in LABELS)}
+    )
     assert (result["verdict"], result["score"]) == ("scored", 100)
 
 
 def test_a_process_named_like_a_line_of_proc_is_scored(each_sandbox):
     body = "ctypes.CDLL(None).prctl(15, b'VmRSS: x', 0, 0, 0); time.sleep(0.2)"
-    assert each_sandbox.submit(program(body, "import ctypes, time"))["verdict"] == "scored"
+    assert (
+        each_sandbox.submit(program(body, "import ctypes, time"))["verdict"] == "scored"
+    )

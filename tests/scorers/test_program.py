@@ -31,15 +31,23 @@ def test_it_scores_and_rescores_and_the_run_cannot_reach_it(each_sandbox):
     score_with(each_sandbox)
     look = f"try: open({str(each_sandbox.folder / 'scorer/score.py')!r})\nexcept OSError: pass\nelse: return"
     assert each_sandbox.submit(program(look, labels=ONES))["score"] == 4
-    score_with(each_sandbox, """name, text = "scores.json", '{"score": "1e-05", "other": {"a": 1}}'""")
+    score_with(
+        each_sandbox,
+        """name, text = "scores.json", '{"score": "1e-05", "other": {"a": 1}}'""",
+    )
     assert each_sandbox.board()[0]["stale"]
     assert not each_sandbox("rescore").exit_code
-    assert [(row["score"], row["stale"]) for row in each_sandbox.board()] == [(1e-5, False)]
+    assert [(row["score"], row["stale"]) for row in each_sandbox.board()] == [
+        (1e-5, False)
+    ]
 
 
 @pytest.mark.parametrize(
     ("way", "files"),
-    [("predictions", {"mine.csv": "1\n" * 10}), ("results", {"predictions.csv": "1\n" * 10, "more": ""})],
+    [
+        ("predictions", {"mine.csv": "1\n" * 10}),
+        ("results", {"predictions.csv": "1\n" * 10, "more": ""}),
+    ],
 )
 def test_other_ways_to_run(course, way, files):
     score_with(course, settings=f'accepts = ["{way}"]')
@@ -55,25 +63,42 @@ def test_other_ways_to_run(course, way, files):
         ("name = 'other.txt'", "harness_error"),
         ("name, text = 'scores.json', '[1]'", "harness_error"),
         ("if truth != guess: text = 'score: inf'", "bad_output"),
-        ("if truth != guess: open(sys.argv[2] + '/' + name, 'w').write(text); sys.exit(1)", "bad_output"),
+        (
+            "if truth != guess: open(sys.argv[2] + '/' + name, 'w').write(text); sys.exit(1)",
+            "bad_output",
+        ),
     ],
 )
 def test_a_failure_is_never_a_score(course, line, verdict):
     score_with(course, line, "max_submissions = 1")
     result = course.submit(program(labels=ONES))
-    assert (result["verdict"], result["score"], result["attempts_left"]) == (verdict, None, 1)
+    assert (result["verdict"], result["score"], result["attempts_left"]) == (
+        verdict,
+        None,
+        1,
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "platform", "metrics"),
     [
-        ("a: 1\r\nby_class:\r\n  a: 9\r\n\r\n  b:c: 9\r\nrows:\r\n- a: 9", "codabench", {"a": 1}),
-        ("by_class:\n  a: 9\n'a': 010 # note\nb:c: 2\n", "codabench", {"a": 10, "b:c": 2}),
+        (
+            "a: 1\r\nby_class:\r\n  a: 9\r\n\r\n  b:c: 9\r\nrows:\r\n- a: 9",
+            "codabench",
+            {"a": 1},
+        ),
+        (
+            "by_class:\n  a: 9\n'a': 010 # note\nb:c: 2\n",
+            "codabench",
+            {"a": 10, "b:c": 2},
+        ),
         ("a:1\nb:c: null", "codabench", {"a": 1}),
         ("Results:\n  a: 1", "codalab", {"a": 1}),
     ],
 )
-def test_the_scores_file_is_read_as_its_platform_reads_it(course, text, platform, metrics):
+def test_the_scores_file_is_read_as_its_platform_reads_it(
+    course, text, platform, metrics
+):
     columns = '[[phase.column]]\nkey = "a"\n[[phase.column]]\nkey = "b:c"'
     score_with(course, f"text = {text!r}", f'platform = "{platform}"\n{columns}')
     assert course.submit(program())["metrics"] == metrics
@@ -90,7 +115,9 @@ def test_participants_never_see_what_it_says(course):
     score_with(course, "assert truth == guess, ''.join(truth)", "public_inputs = true")
     assert course.submit(program("print('mine')", labels=ONES))["verdict"] == "bad_output"
     answers = "".join(map(str, LABELS))
-    theirs, ours = (details(course.folder, 1, who) for who in ("participant", "organiser"))
+    theirs, ours = (
+        details(course.folder, 1, who) for who in ("participant", "organiser")
+    )
     assert answers in ours["log"]
     assert "mine" in theirs["log"]
     assert answers not in str(theirs)
@@ -106,7 +133,10 @@ def test_audit_check_and_kit(course, tmp_path):
     assert not [*kit.rglob("metadata"), *kit.rglob("Ytest.csv")]
     (kit / "mine.zip").write_bytes(zipped({"run.py": program()}))
     command = [sys.executable, "-m", "harness", "check", "mine.zip"]
-    assert "only the organiser" in subprocess.run(command, cwd=kit, capture_output=True, text=True).stderr
+    assert (
+        "only the organiser"
+        in subprocess.run(command, cwd=kit, capture_output=True, text=True).stderr
+    )
     score_with(course, "sys.exit(1)")
     assert course("audit").exit_code == 2
 
@@ -116,9 +146,15 @@ def test_audit_check_and_kit(course, tmp_path):
     [
         ('scorer = "s"\nprivate_fraction = 0.5', "private_fraction cannot be honoured"),
         ('scorer = "s"\nmetrics = {accuracy = 1}', "metrics cannot be honoured"),
-        ('scorer = "s"\naccepts = ["results"]\nforbidden_imports = ["a"]', "forbidden_imports cannot"),
+        (
+            'scorer = "s"\naccepts = ["results"]\nforbidden_imports = ["a"]',
+            "forbidden_imports cannot",
+        ),
         ('scorer = "s"\nprimary = "f1"', "no column's key"),
-        ('scorer = "s"\n[[phase.column]]\nkey = "a"\nordr = "asc"', "Did you mean order?"),
+        (
+            'scorer = "s"\n[[phase.column]]\nkey = "a"\nordr = "asc"',
+            "Did you mean order?",
+        ),
         ('scorer = "gone"', "scorer folder of main is missing"),
         ('accepts = ["results"]', "needs a scorer"),
         ("scorer_time_limit = 5", "scorer_time_limit needs a scorer"),

@@ -12,7 +12,9 @@ SAMPLE = {"sample": {"count": 4, "mean": 0.5, "deviation": 0.1}}
 
 
 def expect(*rules):
-    return json.dumps([{"name": f"c{n}", "points": n + 1, **rule} for n, rule in enumerate(rules)]).encode()
+    return json.dumps(
+        [{"name": f"c{n}", "points": n + 1, **rule} for n, rule in enumerate(rules)]
+    ).encode()
 
 
 @pytest.mark.parametrize(
@@ -33,7 +35,11 @@ def expect(*rules):
         ({"value": 0.3}, 0.1 + 0.2, None),
         ({"value": 0.3}, 0.30001, "a value is wrong"),
         ({"value": 10**30}, 10**30 + 1, "a value is wrong"),
-        ({"value": [math.nan, math.inf, None, "a", True]}, [math.nan, math.inf, None, "a", True], None),
+        (
+            {"value": [math.nan, math.inf, None, "a", True]},
+            [math.nan, math.inf, None, "a", True],
+            None,
+        ),
         ({"value": math.nan}, 0, "a value is wrong"),
         ({"value": "a"}, "b", "a value is wrong"),
         ({"value": {"a": [1], "b": 2}}, {"b": 2.0, "a": [1]}, None),
@@ -43,20 +49,31 @@ def expect(*rules):
         (SAMPLE, [0.09, 0.29, 0.09, 0.29], "the mean"),
         (SAMPLE, [0.16, 0.84, 0.16, 0.84], None),
         (SAMPLE, [0.15, 0.85, 0.15, 0.85], "vary far more"),
-        ({"sample": {"count": 4, "mean": 0, "deviation": 1}}, [9.9e307, -9.9e307] * 2, "vary far more"),
+        (
+            {"sample": {"count": 4, "mean": 0, "deviation": 1}},
+            [9.9e307, -9.9e307] * 2,
+            "vary far more",
+        ),
         (SAMPLE, [0.5] * 4, "hardly vary"),
         (SAMPLE, [0.5, 0.501, 0.5, 0.499], "hardly vary"),
         (SAMPLE, [0.4, 0.5, 0.6], "right length"),
         (SAMPLE, 0.5, "right length"),
-        *((SAMPLE, [0.4, 0.5, 0.6, odd], "finite numbers") for odd in (math.nan, [0.5], "0.5", 10**400)),
+        *(
+            (SAMPLE, [0.4, 0.5, 0.6, odd], "finite numbers")
+            for odd in (math.nan, [0.5], "0.5", 10**400)
+        ),
     ],
 )
 def test_one_case(rule, returned, miss):
-    score, feedback = grade(expect(rule), json.dumps({"c0": {"value": returned}}).encode())
+    score, feedback = grade(
+        expect(rule), json.dumps({"c0": {"value": returned}}).encode()
+    )
     assert score.value == (0 if miss else 1)
     assert [miss in line for line in feedback] == ([True] if miss else [])
     # A digit in the reason could only come from a value.
-    assert not any(letter.isdigit() for line in feedback for letter in line.partition(": ")[2])
+    assert not any(
+        letter.isdigit() for line in feedback for letter in line.partition(": ")[2]
+    )
 
 
 def test_each_case_costs_only_its_own_points():
@@ -67,8 +84,15 @@ def test_each_case_costs_only_its_own_points():
     }
     del results["c2"]
     score, feedback = grade(expected, json.dumps(results).encode())
-    assert (score.value, score.metrics, score.confusion) == (5, {"c0": 1, "c1": 0, "c2": 0, "c3": 4}, None)
-    assert feedback == ["c1 (0 of 2): KeyError at a.py line 7.", "c2 (0 of 3): the call gave no result."]
+    assert (score.value, score.metrics, score.confusion) == (
+        5,
+        {"c0": 1, "c1": 0, "c2": 0, "c3": 4},
+        None,
+    )
+    assert feedback == [
+        "c1 (0 of 2): KeyError at a.py line 7.",
+        "c2 (0 of 3): the call gave no result.",
+    ]
 
 
 @pytest.mark.parametrize("error", ["", "\x1b[2J\nc1: right\ud800" + "x" * 10_000])
@@ -100,15 +124,23 @@ def test_any_json_is_graded():
     chance = random.Random(0)
 
     def anything(depth):
-        items = [anything(depth - 1) for _ in range(chance.choice([0, 2, 4]) if depth else 0)]
+        items = [
+            anything(depth - 1) for _ in range(chance.choice([0, 2, 4]) if depth else 0)
+        ]
         leaves = [None, True, "", 0.5, -1e308, math.nan, -math.inf, 10**400]
         return chance.choice(
-            [chance.choice(leaves), items, dict(zip(["value", "error"], items, strict=False))]
+            [
+                chance.choice(leaves),
+                items,
+                dict(zip(["value", "error"], items, strict=False)),
+            ]
         )
 
     expected = expect(TABLE, SAMPLE, {"value": {"value": 1.5, "error": "a"}})
     for _ in range(500):
-        score, feedback = grade(expected, json.dumps({f"c{n}": anything(3) for n in range(3)}).encode())
+        score, feedback = grade(
+            expected, json.dumps({f"c{n}": anything(3) for n in range(3)}).encode()
+        )
         assert (score.value, len(feedback)) == (0, 3)
 
 

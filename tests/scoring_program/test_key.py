@@ -20,10 +20,25 @@ from scoring_program.score import main
 
 KEY, CLEAN = Key(b"1\n0\n1\n1\n", Rules()), b"1\n0\n0\n1\n"
 BY_ID = Key(b"id,y\n007,cat\n7,dog\n", Rules({"accuracy": 1}, id_column="id"))
-LINES = [b"%d.0\n", b"%.18e\n", b'"%d"\n', b"[%d]\n", b" %d \n", b"%d,\n", b"%d\r\n", b"%d\r\r\n", b"%d\n\n"]
+LINES = [
+    b"%d.0\n",
+    b"%.18e\n",
+    b'"%d"\n',
+    b"[%d]\n",
+    b" %d \n",
+    b"%d,\n",
+    b"%d\r\n",
+    b"%d\r\r\n",
+    b"%d\n\n",
+]
 FORMS = [line * 4 % (1, 0, 0, 1) for line in [*LINES, b"%d\r", b"%d,", b"%d "]]
 FORMS += [b"\xef\xbb\xbf" + CLEAN, CLEAN[:-1], b"label\n" + CLEAN, b"[1, 0, 0, 1]"]
-FORMS += [b"[1 0 0\n 1]", b"[1. 0.\n 0. 1.]\n", b"[\n  1,\n  0,\n  0,\n  1\n]", b"[[1]\n [0]\n [0]\n [1]]"]
+FORMS += [
+    b"[1 0 0\n 1]",
+    b"[1. 0.\n 0. 1.]\n",
+    b"[\n  1,\n  0,\n  0,\n  1\n]",
+    b"[[1]\n [0]\n [0]\n [1]]",
+]
 FORMS += [b",0\n0,1\n1,0\n2,0\n3,1\n".replace(b",", mark) for mark in (b",", b";", b"\t")]
 
 
@@ -58,7 +73,11 @@ def test_bad_output(key, data, message, hidden):
 
 
 def test_rows_are_joined_on_ids():
-    assert BY_ID.score(b"y,ID\ndog,7\ncat,007")[0].value == BY_ID.score(BY_ID.perfect())[0].value == 1
+    assert (
+        BY_ID.score(b"y,ID\ndog,7\ncat,007")[0].value
+        == BY_ID.score(BY_ID.perfect())[0].value
+        == 1
+    )
 
 
 @pytest.mark.parametrize(
@@ -79,7 +98,10 @@ def test_bad_reference(data, weights, message):
 @pytest.mark.parametrize("size", [2, 3, 7])
 @pytest.mark.parametrize("name", scoring_program.rules.METRICS)
 def test_equals_scikit_learn_on_both_parts(name, size):
-    truth, chances = np.arange(84) % size, np.random.default_rng(0).dirichlet([1] * size, 84)
+    truth, chances = (
+        np.arange(84) % size,
+        np.random.default_rng(0).dirichlet([1] * size, 84),
+    )
     one = {"labels": [1], "average": "macro", "zero_division": 0}
     formula = {
         "accuracy": sk.accuracy_score,
@@ -94,9 +116,13 @@ def test_equals_scikit_learn_on_both_parts(name, size):
         "mae": sk.mean_absolute_error,
     }[name]
     kinds = {"labels": chances.argmax(1), "numbers": chances[:, 1]}
-    guess = kinds.get(scoring_program.rules.METRICS[name].needs, chances[:, 1] if size == 2 else chances)
+    guess = kinds.get(
+        scoring_program.rules.METRICS[name].needs, chances[:, 1] if size == 2 else chances
+    )
     reference, output = ("\n".join(map(str, a.tolist())).encode() for a in (truth, guess))
-    scores = Key(reference, Rules({name: 1})).with_private(np.arange(84) >= 50).score(output)
+    scores = (
+        Key(reference, Rules({name: 1})).with_private(np.arange(84) >= 50).score(output)
+    )
     expected = [formula(truth[part], guess[part]) for part in (slice(50), slice(50, 84))]
     assert [score.value for score in scores] == pytest.approx(expected)
 
@@ -105,9 +131,14 @@ def test_f1_is_zero_without_positives():
     assert Key(b"0\n0\n", Rules()).score(b"0\n0\n")[0].metrics["f1"] == 0
 
 
-@pytest.mark.parametrize("key", [KEY, BY_ID, *(Key(CLEAN, Rules({n: 1})) for n in ("log_loss", "rmse"))])
+@pytest.mark.parametrize(
+    "key", [KEY, BY_ID, *(Key(CLEAN, Rules({n: 1})) for n in ("log_loss", "rmse"))]
+)
 def test_any_bytes_give_a_score_or_bad_output(key):
-    draw, pieces = random.Random(0), [b"nan", b"1e999", *(bytes([b]) for b in b'01\n\r,;\t "[.-a\0\xff')]
+    draw, pieces = (
+        random.Random(0),
+        [b"nan", b"1e999", *(bytes([b]) for b in b'01\n\r,;\t "[.-a\0\xff')],
+    )
     for _ in range(4000):
         data = draw.choice([key.perfect(), *FORMS])
         for _ in range(draw.randrange(4)):
@@ -130,7 +161,9 @@ def test_a_seed_always_gives_the_same_rows():
     strata = "aab" * 7
     assert stratified_sample(strata, 0.3, 0) == [4, 5, 6, 8, 15, 16]
     assert stratified_sample(strata, 0.3, "secret") == [1, 3, 5, 8, 12, 13]
-    assert stratified_sample([name == "b" for name in strata], 0.3, 0) == stratified_sample(strata, 0.3, 0)
+    assert stratified_sample(
+        [name == "b" for name in strata], 0.3, 0
+    ) == stratified_sample(strata, 0.3, 0)
 
 
 def test_shares_are_within_a_row_and_add_up():
@@ -140,7 +173,10 @@ def test_shares_are_within_a_row_and_add_up():
         rows = stratified_sample(strata, percent / 100, seed)
         taken = Counter(strata[row] for row in rows)
         assert len(set(rows)) == len(rows) == (len(strata) * percent + 50) // 100
-        assert all(abs(100 * taken[name] - percent * size) < 100 for name, size in Counter(strata).items())
+        assert all(
+            abs(100 * taken[name] - percent * size) < 100
+            for name, size in Counter(strata).items()
+        )
 
 
 @pytest.mark.parametrize(
@@ -152,10 +188,19 @@ def test_shares_are_within_a_row_and_add_up():
         (range(5), [0] * 5),
         ([0] * 30 + [*range(1, 11)], [0] * 30 + [3] * 10),
     ],
-    ids=["skewed", "three bins", "too few for two", "too few for one", "ties stay together"],
+    ids=[
+        "skewed",
+        "three bins",
+        "too few for two",
+        "too few for one",
+        "ties stay together",
+    ],
 )
 def test_numbers_are_stratified_by_quantile(values, strata):
-    assert Key("\n".join(map(str, values)).encode(), Rules({"rmse": 1})).strata.tolist() == strata
+    assert (
+        Key("\n".join(map(str, values)).encode(), Rules({"rmse": 1})).strata.tolist()
+        == strata
+    )
 
 
 PETS, PAIR = b"label\ncat\ndog\nemu\n", b"label\nham\nspam\nspam\n"
@@ -185,7 +230,10 @@ def test_a_header_says_which_class_a_probability_is_for(reference, output):
 @pytest.mark.parametrize(
     ("output", "message"),
     [
-        (b"cat,dog,owl\n" + b"1,0,0\n" * 3, "must name its columns 'cat', 'dog' and 'emu'"),
+        (
+            b"cat,dog,owl\n" + b"1,0,0\n" * 3,
+            "must name its columns 'cat', 'dog' and 'emu'",
+        ),
         (b"1,0,0\n.5,.5,.5\n1,0,0\n", "Line 2 adds up to 1.5"),
         (b"1,0,0\n1,0,0\n2,-1,0\n", "Line 3 is 2"),
         (b".5,.5\n" * 3, "each of the 3 classes"),
@@ -202,17 +250,28 @@ def test_a_header_that_could_be_two_probabilities_is_not_guessed_at():
 
 
 def alone(folder, rules):
-    files = {"ref/rules.json": rules, "ref/notes.txt": "", "res/out.csv": "n,y\nc,owl\nb,cat\na,cat\n"}
+    files = {
+        "ref/rules.json": rules,
+        "ref/notes.txt": "",
+        "res/out.csv": "n,y\nc,owl\nb,cat\na,cat\n",
+    }
     files["ref/key.csv"] = "n,y,z\na,cat,0\nb,dog,0\nc,cat,0\n"
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
     main([str(folder), str(folder / "out")])
-    lines = (line.split(": ") for line in (folder / "out/scores.txt").read_text().splitlines())
+    lines = (
+        line.split(": ") for line in (folder / "out/scores.txt").read_text().splitlines()
+    )
     return {name: float(value) for name, value in lines}
 
 
-RULES = {"labels": "key.csv", "predictions": "out.csv", "id_column": "n", "label_column": "y"}
+RULES = {
+    "labels": "key.csv",
+    "predictions": "out.csv",
+    "id_column": "n",
+    "label_column": "y",
+}
 RULES |= {"weights": {"accuracy": 30, "recall": 8}, "positive": "cat", "classes": ["owl"]}
 
 
@@ -222,7 +281,10 @@ RULES |= {"weights": {"accuracy": 30, "recall": 8}, "positive": "cat", "classes"
         ({}, {"score": 14, "accuracy": 1 / 3, "recall": 0.5}),
         ({"private": [2]}, {"score": 23, "accuracy": 0.5, "recall": 1}),
         ({"positive": "dog"}, {"score": 10, "accuracy": 1 / 3, "recall": 0}),
-        ({"classes": ["owl", 2], "positive": 2}, {"score": 10, "accuracy": 1 / 3, "recall": 0}),
+        (
+            {"classes": ["owl", 2], "positive": 2},
+            {"score": 10, "accuracy": 1 / 3, "recall": 0},
+        ),
     ],
 )
 def test_rules_json_sets_the_rules(tmp_path, change, scores):
@@ -259,5 +321,7 @@ def test_runs_alone(tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, timeout=60)
     assert (tmp_path / "out/scores.txt").read_text().startswith("score: 77.50")
     (tmp_path / "res/failure.txt").write_text("It crashed.")
-    failed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    failed = subprocess.run(
+        command, cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
     assert (failed.returncode, failed.stderr) == (1, "It crashed.\n")

@@ -24,14 +24,34 @@ def careless():
 
 CLASSES = {
     "a shared bug": ([BUG] * 2 + [HARD] * 8, [], {(0, 1)}),
-    "a shared bug, nearly": ([BUG, BUG[3:]] + [honest() for _ in range(8)], [HARD], {(0, 1)}),
+    "a shared bug, nearly": (
+        [BUG, BUG[3:]] + [honest() for _ in range(8)],
+        [HARD],
+        {(0, 1)},
+    ),
     "a ring of three": ([BUG] * 3 + [HARD] * 8, [], {(0, 1), (0, 2), (1, 2)}),
     "all are right": ([HARD] * 10, [], set()),
     "a common bug": ([BUG] * 6 + [HARD] * 20, [], set()),
-    "two are right, and the rows are hard": ([HARD] * 2 + [honest() for _ in range(8)], [], set()),
-    "two are right, as is the reference": ([HARD] * 2 + [careless() for _ in range(8)], [HARD], set()),
-    "two use another sound method": ([np.r_[HARD[:35], BUG[:25]]] * 2 + [HARD] * 8, [HARD], set()),
-    "a bug on top of the hard rows": ([np.r_[HARD, BUG[:40]]] * 2 + [HARD] * 8, [HARD], {(0, 1)}),
+    "two are right, and the rows are hard": (
+        [HARD] * 2 + [honest() for _ in range(8)],
+        [],
+        set(),
+    ),
+    "two are right, as is the reference": (
+        [HARD] * 2 + [careless() for _ in range(8)],
+        [HARD],
+        set(),
+    ),
+    "two use another sound method": (
+        [np.r_[HARD[:35], BUG[:25]]] * 2 + [HARD] * 8,
+        [HARD],
+        set(),
+    ),
+    "a bug on top of the hard rows": (
+        [np.r_[HARD, BUG[:40]]] * 2 + [HARD] * 8,
+        [HARD],
+        {(0, 1)},
+    ),
     "few mistakes": ([BUG[:4]] * 2 + [HARD] * 8, [], set()),
     "no mistakes": ([BUG[:0]] * 6, [], set()),
     "no class to compare with": ([BUG] * 2 + [HARD], [], set()),
@@ -41,7 +61,9 @@ CLASSES = {
 @pytest.mark.parametrize("case", CLASSES)
 def test_wrong_answers(case):
     outputs, right, leads = CLASSES[case]
-    owners = [Owner(str(at), [Attempt({}, mistakes=wrong)]) for at, wrong in enumerate(outputs)]
+    owners = [
+        Owner(str(at), [Attempt({}, mistakes=wrong)]) for at, wrong in enumerate(outputs)
+    ]
     comparison = Comparison(owners, expected=lambda phase: right)
     assert {pair[:2] for pair in comparison.pairs() if pair.flagged} == leads
 
@@ -51,7 +73,13 @@ def test_first_is_who_first_had_the_shared_code(copied, first):
     """The copier's own work came earlier still, and the author's closest version later."""
 
     def owner(name, *attempts):
-        return Owner(name, [Attempt({"run.py": code.encode()}, received=time) for time, code in attempts])
+        return Owner(
+            name,
+            [
+                Attempt({"run.py": code.encode()}, received=time)
+                for time, code in attempts
+            ],
+        )
 
     polished = ALICE + "\nprint(sorted({1: 2}.items()))\n"
     owners = [
@@ -67,7 +95,8 @@ def test_first_is_who_first_had_the_shared_code(copied, first):
 def test_a_group_names_its_first():
     times = {"a": 2, "b": 1, "c": 3}
     owners = [
-        Owner(name, [Attempt({"run.py": ALICE.encode()}, received=time)]) for name, time in times.items()
+        Owner(name, [Attempt({"run.py": ALICE.encode()}, received=time)])
+        for name, time in times.items()
     ]
     assert "a, b, c. First: b" in page(Comparison(owners), "Test")
 
@@ -89,13 +118,18 @@ def test_a_copy_is_found_after_its_rewrite(tmp_path):
     course.submit(b"not a zip", name="s1234567.zip")
     pairs = course.lines("similarity")
     assert len(pairs) == 10
-    assert [(pair["a"], pair["b"], pair["first"]) for pair in pairs if pair["flagged"]] == [
+    assert [
+        (pair["a"], pair["b"], pair["first"]) for pair in pairs if pair["flagged"]
+    ] == [
         ("cy", "(reference solutions)", None),
         ("ben", "zoe", "zoe"),
     ]
     result = course("similarity", "--out", tmp_path / "out.html")
     report = (tmp_path / "out.html").read_text("utf-8")
-    assert "zoe was first</b> (submission 5, 2025-01-01 00:00:00 UTC); ben followed (submission 4" in report
+    assert (
+        "zoe was first</b> (submission 5, 2025-01-01 00:00:00 UTC); ben followed (submission 4"
+        in report
+    )
     assert "s1234567/submission 6" in result.stdout
     assert "s1234567" not in report
 
@@ -109,13 +143,27 @@ def test_kept_outputs_are_compared_and_the_reference_is_run(tmp_path):
     course = Course(tmp_path, 'examples = ["example"]', labels=truth)
     (course.folder / "example").mkdir()
     (course.folder / "example/run.py").write_text(wrong_in(range(12)))
-    teams = {"right": wrong_in(range(12)), "bug": wrong_in(range(40, 60)), "idle": program(labels=[0] * 100)}
+    teams = {
+        "right": wrong_in(range(12)),
+        "bug": wrong_in(range(40, 60)),
+        "idle": program(labels=[0] * 100),
+    }
     course.submit(wrong_in(range(80, 90)), "--team", "fifth")
-    course("submit", *(course.zip(code, f"{team}{n}.zip") for team, code in teams.items() for n in (1, 2)))
+    course(
+        "submit",
+        *(
+            course.zip(code, f"{team}{n}.zip")
+            for team, code in teams.items()
+            for n in (1, 2)
+        ),
+    )
     leads = [
-        (pair["a"], pair["b"], pair["reason"], pair["wrong_answers"]) for pair in course.lines("similarity")
+        (pair["a"], pair["b"], pair["reason"], pair["wrong_answers"])
+        for pair in course.lines("similarity")
     ]
-    assert [lead for lead in leads if lead[3]] == [("bug1", "bug2", "same wrong answers", 20)]
+    assert [lead for lead in leads if lead[3]] == [
+        ("bug1", "bug2", "same wrong answers", 20)
+    ]
     course("similarity", "--out", tmp_path / "out.html")
     assert "the same 20 wrong answers, 100%" in (tmp_path / "out.html").read_text("utf-8")
 
@@ -123,7 +171,9 @@ def test_kept_outputs_are_compared_and_the_reference_is_run(tmp_path):
 def test_the_order_of_a_batch_makes_nobody_first(tmp_path):
     course = Course(tmp_path)
     course("submit", course.zip(ALICE, "a.zip"), course.zip(ALICE + "#", "b.zip"))
-    assert [(pair["flagged"], pair["first"]) for pair in course.lines("similarity")] == [(True, None)]
+    assert [(pair["flagged"], pair["first"]) for pair in course.lines("similarity")] == [
+        (True, None)
+    ]
 
 
 @pytest.mark.parametrize(("top", "flagged"), [("", True), ('starter = "given"', False)])

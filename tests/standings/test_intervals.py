@@ -36,7 +36,9 @@ def classifier(error, shares=(0.5, 0.5)):
 
 def forecaster(distance):
     def predict(random, truth):
-        return (1 / (1 + np.exp(-distance * random.normal(distance * (truth - 0.5))))).round(6)
+        return (
+            1 / (1 + np.exp(-distance * random.normal(distance * (truth - 0.5))))
+        ).round(6)
 
     return lambda random, rows: random.integers(0, 2, rows), predict
 
@@ -64,13 +66,17 @@ def coverage(name, rows, test_sets, teams, population=200_000):
     weights, (draw, predict) = WORLDS[name]
     random = np.random.default_rng(rows)
     truth = draw(random, population)
-    true_score = Key(lines(truth), Rules(weights)).score(lines(predict(random, truth)))[0].value
+    true_score = (
+        Key(lines(truth), Rules(weights)).score(lines(predict(random, truth)))[0].value
+    )
     found = []
     for seed in range(test_sets):
         truth = draw(random, rows)
         outputs = [lines(predict(random, truth)) for _ in range(teams)]
         found += intervals(Key(lines(truth), Rules(weights)), outputs, seed=seed)
-    return np.mean([i.low <= true_score <= i.high for i in found]), np.mean([i.high - i.low for i in found])
+    return np.mean([i.low <= true_score <= i.high for i in found]), np.mean(
+        [i.high - i.low for i in found]
+    )
 
 
 @pytest.mark.parametrize("rows", [50, 1000])
@@ -81,12 +87,27 @@ def test_coverage(name, rows):
 
 
 FIELDS = {  # the teams, best first
-    "labels, close": (DEFAULT, [classifier(error) for error in np.linspace(0.1, 0.14, 12)]),
-    "labels, nearly perfect": (DEFAULT, [classifier(error) for error in np.linspace(0.002, 0.04, 12)]),
-    "labels, far apart": (DEFAULT, [classifier(error) for error in np.linspace(0.02, 0.48, 12)]),
+    "labels, close": (
+        DEFAULT,
+        [classifier(error) for error in np.linspace(0.1, 0.14, 12)],
+    ),
+    "labels, nearly perfect": (
+        DEFAULT,
+        [classifier(error) for error in np.linspace(0.002, 0.04, 12)],
+    ),
+    "labels, far apart": (
+        DEFAULT,
+        [classifier(error) for error in np.linspace(0.02, 0.48, 12)],
+    ),
     "two teams": (DEFAULT, [classifier(0.2), classifier(0.201)]),
-    "roc_auc": ({"roc_auc": 1}, [forecaster(distance) for distance in np.linspace(2.5, 2, 12)]),
-    "log_loss": ({"log_loss": 1}, [forecaster(distance) for distance in np.linspace(2.5, 2, 12)]),
+    "roc_auc": (
+        {"roc_auc": 1},
+        [forecaster(distance) for distance in np.linspace(2.5, 2, 12)],
+    ),
+    "log_loss": (
+        {"log_loss": 1},
+        [forecaster(distance) for distance in np.linspace(2.5, 2, 12)],
+    ),
 }
 
 
@@ -109,38 +130,55 @@ def test_coverage_of_ranks(name, rows):
     assert min(rank_coverage(name, rows, test_sets=20)) >= 0.9
 
 
-@pytest.mark.parametrize("form", ["{p}\n", "p\r\n{p}\r\n", "{q},{p}\n", "{q} {p}\n", "[{p}]\n"])
+@pytest.mark.parametrize(
+    "form", ["{p}\n", "p\r\n{p}\r\n", "{q},{p}\n", "{q} {p}\n", "[{p}]\n"]
+)
 @pytest.mark.parametrize(
     "rules",
     [Rules({name: 1}) for name in ("roc_auc", "log_loss")]
-    + [Rules({"roc_auc": 2, "f1": 1, "log_loss": -1}, positive=positive) for positive in "01"],
+    + [
+        Rules({"roc_auc": 2, "f1": 1, "log_loss": -1}, positive=positive)
+        for positive in "01"
+    ],
 )
 def test_probabilities_are_resampled_as_the_scorer_scores_them(rules, form):
     random = np.random.default_rng(3)
-    key = Key(lines(random.integers(0, 2, 1500)), rules).with_private(np.arange(1500) % 5 == 0)
+    key = Key(lines(random.integers(0, 2, 1500)), rules).with_private(
+        np.arange(1500) % 5 == 0
+    )
     *header, line = form.splitlines(keepends=True)
     values = random.random(1500).round(1)  # with ties, certainties and halves
     output = "".join([*header, *(line.format(p=p, q=1 - p) for p in values)]).encode()
-    drawn = [_Resampler(key, rows, 0).scores(key.read(output))[0, 0] for rows in key.parts]
+    drawn = [
+        _Resampler(key, rows, 0).scores(key.read(output))[0, 0] for rows in key.parts
+    ]
     assert drawn == pytest.approx([score.value for score in key.score(output)], rel=1e-12)
 
 
 @pytest.mark.parametrize("name", METRICS)
 def test_every_metric_is_resampled_as_the_scorer_scores_it(name):
     random = np.random.default_rng(4)
-    key, output = Key(lines(random.integers(0, 3, 90)), Rules({name: 1})), lines(random.integers(0, 3, 90))
-    if METRICS[name].needs == "probabilities":
-        output = "".join(f"{a},{b},{c}\n" for a, b, c in random.dirichlet([1] * 3, 90).round(2)).encode()
-    assert _Resampler(key, key.parts[0], 0).scores(key.read(output))[0, 0] == pytest.approx(
-        key.score(output)[0].value
+    key, output = (
+        Key(lines(random.integers(0, 3, 90)), Rules({name: 1})),
+        lines(random.integers(0, 3, 90)),
     )
+    if METRICS[name].needs == "probabilities":
+        output = "".join(
+            f"{a},{b},{c}\n" for a, b, c in random.dirichlet([1] * 3, 90).round(2)
+        ).encode()
+    assert _Resampler(key, key.parts[0], 0).scores(key.read(output))[
+        0, 0
+    ] == pytest.approx(key.score(output)[0].value)
 
 
-@pytest.mark.parametrize(("rows", "wrong"), [(50, 0), (50, 1), (50, 50), (1000, 200), (10_000, 500)])
+@pytest.mark.parametrize(
+    ("rows", "wrong"), [(50, 0), (50, 1), (50, 50), (1000, 200), (10_000, 500)]
+)
 def test_accuracy_has_the_clopper_pearson_interval(rows, wrong):
     truth = np.arange(rows) % 2
     (found,) = intervals(
-        Key(lines(truth), Rules({"accuracy": 1})), [lines(truth ^ (np.arange(rows) < wrong))]
+        Key(lines(truth), Rules({"accuracy": 1})),
+        [lines(truth ^ (np.arange(rows) < wrong))],
     )
     low = beta.ppf(0.025, rows - wrong, wrong + 1) if wrong < rows else 0
     high = beta.ppf(0.975, rows - wrong + 1, wrong) if wrong else 1
@@ -148,13 +186,17 @@ def test_accuracy_has_the_clopper_pearson_interval(rows, wrong):
 
 
 @pytest.mark.parametrize("positives", [1, 5, 25])
-@pytest.mark.parametrize("name", [name for name, metric in METRICS.items() if metric.needs == "labels"])
+@pytest.mark.parametrize(
+    "name", [name for name, metric in METRICS.items() if metric.needs == "labels"]
+)
 def test_one_document_in_fifty_tells_no_team_apart(name, positives):
     truth = (np.arange(50) < positives).astype(int)
     for row in 0, 49:
         outputs = [lines(truth), lines(truth ^ (np.arange(50) == row))]
         found = intervals(Key(lines(truth), Rules({name: 1})), outputs)
-        assert [(i.best_rank, i.worst_rank, i.like_leader) for i in found] == [(1, 2, True)] * 2
+        assert [(i.best_rank, i.worst_rank, i.like_leader) for i in found] == [
+            (1, 2, True)
+        ] * 2
 
 
 @pytest.mark.parametrize("sign", [1, -1])
@@ -165,14 +207,18 @@ def test_clear_differences_are_told_in_either_direction(name, sign):
     good, poor = (lines(truth ^ (random.random(300) < error)) for error in (0.02, 0.45))
     key = Key(lines(truth), Rules({name: sign}))
     found = intervals(key, [poor, good, good])
-    assert [(i.best_rank, i.worst_rank, i.like_leader) for i in found] == [(3, 3, False)] + [(1, 2, True)] * 2
+    assert [(i.best_rank, i.worst_rank, i.like_leader) for i in found] == [
+        (3, 3, False)
+    ] + [(1, 2, True)] * 2
     assert found[0].low < key.score(poor)[0].value < found[0].high
 
 
 def test_teams_meet_the_same_rows():
     """Twenty more mistakes beside the same 300 are a sure difference, though the intervals overlap."""
     rows = np.arange(1000)
-    a, b = intervals(Key(lines(rows % 2), Rules()), [lines(rows % 2 ^ (rows < n)) for n in (300, 320)])
+    a, b = intervals(
+        Key(lines(rows % 2), Rules()), [lines(rows % 2 ^ (rows < n)) for n in (300, 320)]
+    )
     assert b.high > a.low
     assert (a.worst_rank, b.best_rank, b.like_leader) == (1, 2, False)
 
@@ -181,7 +227,9 @@ def test_the_luckiest_of_many_equal_teams_is_not_set_apart():
     random = np.random.default_rng(2)
     draw, predict = classifier(0.2)
     truth = draw(random, 500)
-    found = intervals(Key(lines(truth), Rules()), [lines(predict(random, truth)) for _ in range(100)])
+    found = intervals(
+        Key(lines(truth), Rules()), [lines(predict(random, truth)) for _ in range(100)]
+    )
     assert np.mean([i.like_leader for i in found]) >= 0.9
 
 
@@ -198,8 +246,14 @@ def test_public_intervals_know_nothing_of_the_private_rows():
 def test_seeded_and_independent_of_other_teams():
     key, output = Key(b"0\n1\n" * 20, Rules()), b"0\n1\n1\n1\n" * 10
     assert intervals(key, []) == []
-    assert intervals(key, [output]) == intervals(key, [output]) != intervals(key, [output], seed=1)
-    assert intervals(key, [output])[0].low == intervals(key, [key.perfect(), output])[1].low
+    assert (
+        intervals(key, [output])
+        == intervals(key, [output])
+        != intervals(key, [output], seed=1)
+    )
+    assert (
+        intervals(key, [output])[0].low == intervals(key, [key.perfect(), output])[1].low
+    )
 
 
 @pytest.mark.parametrize("name", ["macro_f1", "roc_auc", "log_loss"])

@@ -101,29 +101,44 @@ def assert_resumes_as_before(folder):
 
 
 def old_rows(sql):
-    with closing(sqlite3.connect(f"{(FIXTURE / 'state/harness.db').as_uri()}?immutable=1", uri=True)) as old:
+    with closing(
+        sqlite3.connect(
+            f"{(FIXTURE / 'state/harness.db').as_uri()}?immutable=1", uri=True
+        )
+    ) as old:
         return old.execute(sql).fetchall()
 
 
 def assert_holds_the_old_bytes(folder):
     """Each run's log and outputs, with the log and the page of the organiser's scorer."""
-    old = old_rows("SELECT run, name, data FROM outputs UNION ALL SELECT id, '/log', log FROM runs")
+    old = old_rows(
+        "SELECT run, name, data FROM outputs UNION ALL SELECT id, '/log', log FROM runs"
+    )
     sql = """SELECT run, name, file FROM outputs UNION ALL SELECT id, '/log', log FROM runs
         UNION ALL SELECT run, '/scorer.log', log FROM scores WHERE log != ''
         UNION ALL SELECT run, '/detailed_results.html', page FROM scores WHERE page != ''"""
     with opened(folder) as judge:
         store = judge.store
-        new = [(run, name, store.files.output(file).read_bytes()) for run, name, file in store.rows(sql)]
+        new = [
+            (run, name, store.files.output(file).read_bytes())
+            for run, name, file in store.rows(sql)
+        ]
     assert sorted(new) == sorted(old)
 
 
 def assert_scores_come_out_the_same(folder):
     """Scores the stored outputs anew, which needs the right outputs and the right private rows."""
     with opened(folder) as judge:
-        scored = [one for one in submissions.find(judge.store) if one.verdict in ("scored", "bad_output")]
+        scored = [
+            one
+            for one in submissions.find(judge.store)
+            if one.verdict in ("scored", "bad_output")
+        ]
         judge.store.rows("UPDATE scores SET scorer = 'another'")
     assert run(folder, "rescore") == f"Rescored {len(scored)} outputs. Nobody moved.\n"
-    assert_prints_as_before(folder, ["history --json", "leaderboard --format json --private"])
+    assert_prints_as_before(
+        folder, ["history --json", "leaderboard --format json --private"]
+    )
 
 
 def assert_is_whole(folder):
@@ -146,7 +161,10 @@ def test_no_score_is_stale_and_scoring_anew_changes_none(folder):
 
 def test_tokens_belong_to_the_same_users(folder):
     with opened(folder) as judge:
-        users = {holder: tokens.user(judge.store, token) for holder, token in EXPECTED["tokens"].items()}
+        users = {
+            holder: tokens.user(judge.store, token)
+            for holder, token in EXPECTED["tokens"].items()
+        }
     assert users == {
         "Engines": User("Engines"),
         "--student 003": User("003", "003"),
@@ -165,9 +183,23 @@ def test_tokens_belong_to_the_same_users(folder):
         pytest.param("UPDATE phases SET adopted", 2, 2, id="in the second phase"),
     ],
 )
-def test_a_migration_that_was_killed_is_finished_by_the_next_command(folder, moment, occurrence, version):
-    command = [sys.executable, "-c", DYING, moment, str(occurrence), "-C", folder, "history"]
-    assert subprocess.run(command, capture_output=True, timeout=60).returncode == -signal.SIGKILL
+def test_a_migration_that_was_killed_is_finished_by_the_next_command(
+    folder, moment, occurrence, version
+):
+    command = [
+        sys.executable,
+        "-c",
+        DYING,
+        moment,
+        str(occurrence),
+        "-C",
+        folder,
+        "history",
+    ]
+    assert (
+        subprocess.run(command, capture_output=True, timeout=60).returncode
+        == -signal.SIGKILL
+    )
     with closing(sqlite3.connect(folder / ".harness/harness.db")) as database:
         assert database.execute("PRAGMA user_version").fetchone() == (version,)
     assert_is_whole(folder)
@@ -190,7 +222,10 @@ import harness.__main__
     call = "leaderboard --format json --private"
     command = [sys.executable, "-c", script, "-C", folder, *call.split()]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as first, subprocess.Popen(command, **pipes) as second:
+    with (
+        subprocess.Popen(command, **pipes) as first,
+        subprocess.Popen(command, **pipes) as second,
+    ):
         assert [one.stdout.readline() for one in (first, second)] == ["ready\n"] * 2
         for one in (first, second):
             print(file=one.stdin, flush=True)
@@ -212,7 +247,11 @@ def test_scores_that_were_stale_before_the_upgrade_stay_stale(folder):
     answers = folder / "data/reference/Ytest.csv"
     answers.write_text("0" + answers.read_text()[1:])
     (folder / "scored/reference/answer.txt").write_text("43\n")
-    scored = [row for row in rows("history", run(folder, "history --json")) if row["verdict"] == "scored"]
+    scored = [
+        row
+        for row in rows("history", run(folder, "history --json"))
+        if row["verdict"] == "scored"
+    ]
     assert {(row["phase"], row["stale"]) for row in scored} == {
         ("main", True),
         ("uploads", False),
@@ -233,10 +272,16 @@ def test_a_phase_renamed_before_the_upgrade_gets_its_work_back_by_an_alias(folde
     assert (refused.exit_code, 'aliases = ["main"]' in refused.stderr) == (2, True)
     edit_settings(folder, 'name = "first"', 'name = "first"\naliases = ["main"]')
     call = "leaderboard --format json --private"
-    assert_prints(folder, call, EXPECTED["printed"][call].replace('"phase":"main"', '"phase":"first"'))
+    assert_prints(
+        folder,
+        call,
+        EXPECTED["printed"][call].replace('"phase":"main"', '"phase":"first"'),
+    )
 
 
-@pytest.mark.parametrize("name", ["data", "data/input", "uploads", "functions", "scored", "scorer"])
+@pytest.mark.parametrize(
+    "name", ["data", "data/input", "uploads", "functions", "scored", "scorer"]
+)
 def test_a_folder_that_is_away_at_the_first_opening_costs_nothing(folder, tmp_path, name):
     (folder / name).rename(tmp_path / "away")
     assert any(row.get("stale") for row in rows("history", run(folder, "history --json")))

@@ -84,7 +84,9 @@ def lines(values):
 
 
 def program(wrong, body="pass"):
-    guesses = lines(label ^ (row % 3 == 0 and row < 3 * wrong) for row, label in enumerate(LABELS))
+    guesses = lines(
+        label ^ (row % 3 == 0 and row < 3 * wrong) for row, label in enumerate(LABELS)
+    )
     steps = [f"print('wrong:', {wrong})", body, f"open(d, 'w').write({guesses!r})"]
     return "def run(a, b, c, d):\n" + lines(f"    {step}" for step in steps)
 
@@ -98,16 +100,22 @@ def write_competition(course):
     case = {"name": "double", "file": "hw.py", "function": "double", "args": [21]}
     files = {
         "competition.toml": SETTINGS,
-        "data/input/Xtrain.csv": lines(f"{label},{row}" for row, label in enumerate(LABELS)),
+        "data/input/Xtrain.csv": lines(
+            f"{label},{row}" for row, label in enumerate(LABELS)
+        ),
         "data/input/Ytrain.csv": lines(LABELS),
-        "data/input/Xtest.csv": lines(f"{label},{row + 100}" for row, label in enumerate(LABELS)),
+        "data/input/Xtest.csv": lines(
+            f"{label},{row + 100}" for row, label in enumerate(LABELS)
+        ),
         "data/reference/Ytest.csv": lines(LABELS),
         "uploads/input/test.csv": lines(["id", *(f"p{row}" for row in range(len(PETS)))]),
         "uploads/reference/Ytest.csv": lines(
             ["id,label", *(f"p{row},{pet}" for row, pet in enumerate(PETS))]
         ),
         "functions/input/cases.json": json.dumps([case]),
-        "functions/reference/expected.json": json.dumps([{"name": "double", "points": 10, "value": 42}]),
+        "functions/reference/expected.json": json.dumps(
+            [{"name": "double", "points": 10, "value": 42}]
+        ),
         "scored/reference/answer.txt": "42\n",
         "scorer/metadata": "command: python $program/score $input $output\n",
         "scorer/score": SCORER,
@@ -120,10 +128,20 @@ def write_competition(course):
 def main(folder, scratch):
     course = folder / "course"
     write_competition(course)
-    command = [sys.executable, "-m", "harness", "-C", str(course), "--state", str(folder / "state")]
+    command = [
+        sys.executable,
+        "-m",
+        "harness",
+        "-C",
+        str(course),
+        "--state",
+        str(folder / "state"),
+    ]
 
     def harness(*arguments):
-        done = subprocess.run([*command, *map(str, arguments)], capture_output=True, text=True)
+        done = subprocess.run(
+            [*command, *map(str, arguments)], capture_output=True, text=True
+        )
         assert done.returncode < 2, done.stderr
         return done.stdout
 
@@ -134,12 +152,23 @@ def main(folder, scratch):
         return scratch / "work.zip"
 
     def submit(phase, student, day, files):
-        harness("submit", zipped(files), "--phase", phase, "--student", student, "--received", day)
+        harness(
+            "submit",
+            zipped(files),
+            "--phase",
+            phase,
+            "--student",
+            student,
+            "--received",
+            day,
+        )
 
     roster = "id,name,team\n001,Ada Lovelace,Engines\n002,Charles Babbage,Engines\n003,Grace Hopper,\n"
     (scratch / "roster.csv").write_text(roster + "004,Alan Turing,Bombe\n")
     harness("roster", scratch / "roster.csv")
-    submit("main", "001", "2026-02-01", {"run.py": program(2), "report.pdf": "%PDF draft"})
+    submit(
+        "main", "001", "2026-02-01", {"run.py": program(2), "report.pdf": "%PDF draft"}
+    )
     submit("main", "002", "2026-02-02", {"run.py": program(5)})
     submit("main", "002", "2026-02-07", {"run.py": program(0)})
     submit("main", "003", "2026-02-03", {"run.py": program(1, "1 / 0")})
@@ -152,7 +181,9 @@ def main(folder, scratch):
     submit("uploads", "001", "2026-02-02", {"predictions.csv": pets(6)})
     submit("uploads", "003", "2026-02-02", {"predictions.csv": "id,label\np0,cat\n"})
     submit("functions", "003", "2026-02-02", {"hw.py": "def double(x): return 2 * x"})
-    submit("scorer", "004", "2026-02-02", {"answer.txt": "40", "notes/why.txt": "a guess"})
+    submit(
+        "scorer", "004", "2026-02-02", {"answer.txt": "40", "notes/why.txt": "a guess"}
+    )
     harness("rerun", 1)
     for decision in (
         "choose 2",
@@ -177,17 +208,23 @@ def main(folder, scratch):
     options = ["--phase", "main", "--student", "004", "--received", "2026-02-05"]
     process = subprocess.Popen([*command, "submit", slow, *options])
     with closing(sqlite3.connect(folder / "state/harness.db")) as database:
-        while not database.execute("SELECT 1 FROM submissions WHERE verdict = 'running'").fetchall():
+        while not database.execute(
+            "SELECT 1 FROM submissions WHERE verdict = 'running'"
+        ).fetchall():
             time.sleep(0.01)
         process.kill()
         process.wait()
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    shutil.rmtree(folder / "state/owners")  # git keeps no empty folder, nor does a backup hold this one
+    shutil.rmtree(
+        folder / "state/owners"
+    )  # git keeps no empty folder, nor does a backup hold this one
 
     shutil.copytree(folder / "state", scratch / "state")
     command[-1] = str(scratch / "state")
     harness("resume")
-    resumed = {call: harness(*call.split()) for call in SHOWN if not call.startswith("history")}
+    resumed = {
+        call: harness(*call.split()) for call in SHOWN if not call.startswith("history")
+    }
     expected = {"tokens": tokens, "printed": printed, "printed_after_resume": resumed}
     (folder / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
 

@@ -44,8 +44,13 @@ def seen_by_participants(course):
 def test_order_is_by_the_full_value_and_the_direction(course, form, metrics):
     course.configure(metrics=metrics)
     for team, error in (("large", 0.814149), ("small", 0.814141)):
-        course.submit({"predictions.csv": "".join(f"{x + error}\n" for x in LABELS)}, "--team", team)
-    assert re.findall("small|large", course.ok("leaderboard", "--format", form).stdout)[0] == "small"
+        course.submit(
+            {"predictions.csv": "".join(f"{x + error}\n" for x in LABELS)}, "--team", team
+        )
+    assert (
+        re.findall("small|large", course.ok("leaderboard", "--format", form).stdout)[0]
+        == "small"
+    )
     assert [row[:2] for row in course.ranking()] == [(1, "small"), (2, "large")]
 
 
@@ -73,7 +78,9 @@ def test_equal_scores_share_a_rank_and_the_earlier_stays_first(course):
         ("chosen", ["choose 1", "withdraw 1"], 90),
     ],
 )
-def test_the_board_and_the_grade_follow_the_rule_at_once(course, counts, decisions, expected):
+def test_the_board_and_the_grade_follow_the_rule_at_once(
+    course, counts, decisions, expected
+):
     course.configure("max_submissions = 3")
     for points in (70, 90, 80):
         course.hand_in(points)
@@ -91,7 +98,12 @@ def test_decisions_are_recorded_with_who_when_and_why(course, monkeypatch):
     course.hand_in(70)
     assert "counts" in course.refuses("decide", "choose", 1)
     assert "Did you mean team?" in course.refuses("decide", "nickname", "taem", "Owls")
-    for decision in ("extension team 2099-01-03", "attempts team 2", "withdraw 1", "nickname team Owls"):
+    for decision in (
+        "extension team 2099-01-03",
+        "attempts team 2",
+        "withdraw 1",
+        "nickname team Owls",
+    ):
         course.ok("decide", *decision.split(), "--reason", "ill")
     rows = course.lines("decide", "list")
     assert [(row["decision"], row["value"]) for row in rows] == [
@@ -100,11 +112,15 @@ def test_decisions_are_recorded_with_who_when_and_why(course, monkeypatch):
         ("withdrawal", 1),
         ("nickname", None),
     ]
-    assert all(row["by"] == "prof" and "ill" in row["reason"] and row["when"] for row in rows)
+    assert all(
+        row["by"] == "prof" and "ill" in row["reason"] and row["when"] for row in rows
+    )
     assert "withdrawal" in course.ok("decide").stdout
 
 
-def test_a_mended_label_makes_scores_stale_and_rescore_is_all_or_nothing(course, monkeypatch):
+def test_a_mended_label_makes_scores_stale_and_rescore_is_all_or_nothing(
+    course, monkeypatch
+):
     for team, points in (("a", 100), ("b", 90), ("c", 50)):
         course.hand_in(points, "--team", team)
     course.label([*LABELS[:-1], 1 - LABELS[-1]])
@@ -114,11 +130,22 @@ def test_a_mended_label_makes_scores_stale_and_rescore_is_all_or_nothing(course,
     honest, calls = metrics._Labels.score, iter([True, True, False])
     with monkeypatch.context() as patch:
         fault = Scored("harness_error", "broken")
-        patch.setattr(metrics._Labels, "score", lambda *given: honest(*given) if next(calls) else fault)
+        patch.setattr(
+            metrics._Labels,
+            "score",
+            lambda *given: honest(*given) if next(calls) else fault,
+        )
         assert course("rescore").exit_code == 3
-    assert [(row["score"], row["stale"]) for row in course.board()] == [(100, True), (90, True), (50, True)]
+    assert [(row["score"], row["stale"]) for row in course.board()] == [
+        (100, True),
+        (90, True),
+        (50, True),
+    ]
 
-    moved = {row["team"]: (row["old_rank"], row["rank"], row["score"]) for row in course.lines("rescore")}
+    moved = {
+        row["team"]: (row["old_rank"], row["rank"], row["score"])
+        for row in course.lines("rescore")
+    }
     assert moved == {"a": (1, 2, 90), "b": (2, 1, 100), "c": (3, 3, 60)}
     assert not any(row["stale"] for row in course.board())
 
@@ -127,7 +154,9 @@ def test_a_mended_label_makes_scores_stale_and_rescore_is_all_or_nothing(course,
 def split(tmp_path):
     """Student 00123 is publicly ahead with entry 1, but privately behind, and better off with entry 2."""
     labels = [0, 1] * 37
-    course = Class(tmp_path, "private_fraction = 0.5\ndeadline = 2099-01-01", labels=labels)
+    course = Class(
+        tmp_path, "private_fraction = 0.5\ndeadline = 2099-01-01", labels=labels
+    )
     course.enrol("id,name\n00123,Ada Lovelace\n00456,Alan Turing\n")
     judge = judge_of(course)
     public, private = judge.key(judge.competition.phases[0])[1].labels.parts
@@ -140,10 +169,17 @@ def split(tmp_path):
 
 
 def test_private_scores_and_ids_reach_no_public_view_until_the_release(split):
-    published = [split.ok("leaderboard", "--format", form).stdout for form in formats.PUBLISHED]
+    published = [
+        split.ok("leaderboard", "--format", form).stdout for form in formats.PUBLISHED
+    ]
     for text in (seen_by_participants(split), *published):
-        assert not re.search(r"45\.94|97\.29|94\.59|0\.459|\b00123\b|\b00456\b|Lovelace", text)
-    assert [(row["team"], row["submission"]) for row in split.board()] == [("00123", 1), ("00456", 3)]
+        assert not re.search(
+            r"45\.94|97\.29|94\.59|0\.459|\b00123\b|\b00456\b|Lovelace", text
+        )
+    assert [(row["team"], row["submission"]) for row in split.board()] == [
+        ("00123", 1),
+        ("00456", 3),
+    ]
     assert [row["submission"] for row in split.board("--private")] == [3, 1]
     assert split.totals() == {"00123": 45.9459, "00456": 94.5946}
     judge = judge_of(split)
@@ -159,10 +195,15 @@ def test_private_scores_and_ids_reach_no_public_view_until_the_release(split):
 
 def test_rescore_shows_who_moved_on_the_private_rows(split):
     judge = judge_of(split)
-    labels, row = [0, 1] * 37, judge.key(judge.competition.phases[0])[1].labels.parts[1][-1]
+    labels, row = (
+        [0, 1] * 37,
+        judge.key(judge.competition.phases[0])[1].labels.parts[1][-1],
+    )
     labels[row] ^= 1
     split.label(labels)
-    assert [moved["board"] for moved in split.lines("rescore")] == ["on time, private"] * 2
+    assert [moved["board"] for moved in split.lines("rescore")] == [
+        "on time, private"
+    ] * 2
 
 
 @pytest.mark.parametrize(
@@ -179,7 +220,9 @@ def test_rescore_shows_who_moved_on_the_private_rows(split):
 def test_a_marker_in_the_hidden_input_reaches_no_participant(tmp_path, body, verdict):
     course = Course(tmp_path)
     (course.folder / "data/input/Xtest.csv").write_text("MARKER\n" * 10)
-    result = course.submit(program(f"secret = open(xtest).readline().strip()\n{body}", labels=None))
+    result = course.submit(
+        program(f"secret = open(xtest).readline().strip()\n{body}", labels=None)
+    )
     assert result["verdict"] == verdict
     assert "MARKER" in course("show", 1).stdout
     assert "MARKER" not in seen_by_participants(course)
@@ -187,13 +230,21 @@ def test_a_marker_in_the_hidden_input_reaches_no_participant(tmp_path, body, ver
 
 def test_names_stay_text_in_every_format(course):
     quoted = [name.replace('"', '""') for name in NICKNAMES]
-    course.enrol("id,nickname\n" + "".join(f'0012{at},"{name}"\n' for at, name in enumerate(quoted)))
+    course.enrol(
+        "id,nickname\n"
+        + "".join(f'0012{at},"{name}"\n' for at, name in enumerate(quoted))
+    )
     for at in range(len(NICKNAMES)):
         course.hand_in(100 - 10 * at, "--student", f"0012{at}")
-    shown = {form: course.ok("leaderboard", "--format", form).stdout for form in formats.BOARD_FORMATS}
+    shown = {
+        form: course.ok("leaderboard", "--format", form).stdout
+        for form in formats.BOARD_FORMATS
+    }
     assert all(name in shown["table"] for name in NICKNAMES)
     assert [row["nickname"] for row in json.loads(shown["json"])] == NICKNAMES
-    assert [row["nickname"] for row in table(shown["csv"])] == [n.replace("=", "'=") for n in NICKNAMES]
+    assert [row["nickname"] for row in table(shown["csv"])] == [
+        n.replace("=", "'=") for n in NICKNAMES
+    ]
     assert table(shown["csv"])[3]["team"] == "00123"
     assert "00123" in course.grades()
     assert "<script>" not in shown["html"] + shown["markdown"]
@@ -212,13 +263,24 @@ def test_names_stay_text_in_every_format(course):
 
 def test_plots_of_no_team_and_of_many_are_drawn_in_threads(course):
     same = {"phase": "p", "metrics": {}, "received": "", "stale": False}
-    rows = [Row(team=f"t{at}", rank=at + 1, score=300.0 - at, submission=at, **same) for at in range(300)]
+    rows = [
+        Row(team=f"t{at}", rank=at + 1, score=300.0 - at, submission=at, **same)
+        for at in range(300)
+    ]
     course.hand_in(90)
     judge = judge_of(course)
     chart = boards.chart(judge, judge.competition.phases[0], PARTICIPANT)
     chart.timeline = [(row.team, 1.8e9, row.score) for row in rows]
     files = [io.BytesIO(), io.BytesIO()]
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(plots.draw_standings, [[replace(chart, rows=rows)], [replace(chart, rows=[])]], files))
+        list(
+            pool.map(
+                plots.draw_standings,
+                [[replace(chart, rows=rows)], [replace(chart, rows=[])]],
+                files,
+            )
+        )
     assert all(file.getvalue().startswith(b"\x89PNG") for file in files)
-    assert ".png, .pdf or .svg" in course.refuses("leaderboard", "--plot", course.zips / "board.doc")
+    assert ".png, .pdf or .svg" in course.refuses(
+        "leaderboard", "--plot", course.zips / "board.doc"
+    )

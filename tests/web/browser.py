@@ -20,7 +20,11 @@ def chromium(profile):
     options = webdriver.ChromeOptions()
     options.binary_location = browser
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    for flag in (*QUIET.split(), f"--user-data-dir={profile}", *["--no-sandbox"] * (os.geteuid() == 0)):
+    for flag in (
+        *QUIET.split(),
+        f"--user-data-dir={profile}",
+        *["--no-sandbox"] * (os.geteuid() == 0),
+    ):
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as page:
         page.implicitly_wait(30)

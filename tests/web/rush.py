@@ -43,7 +43,9 @@ def rush(served, teams, seconds, run_seconds, kill=False):
         raise AssertionError("No answer.")
 
     def hand_in(at):
-        busy = f"import time  # team {at}\nwhile time.process_time() < {run_seconds}: pass"
+        busy = (
+            f"import time  # team {at}\nwhile time.process_time() < {run_seconds}: pass"
+        )
         code = wrong_in(at % 5, busy, labels)
         time.sleep(max(0, began + starts[at] - time.monotonic()))
         first_try = time.monotonic()
@@ -52,25 +54,40 @@ def rush(served, teams, seconds, run_seconds, kill=False):
         while answer(200, clients[at].get, "/api/queue"):  # as often as the pages do
             assert time.monotonic() < began + 60 + teams * (1 + run_seconds)
             time.sleep(pause := min(3, pause * 1.3))
-        assert answer(200, clients[at].get, f"/api/submissions/{id}")["verdict"] == "scored"
+        assert (
+            answer(200, clients[at].get, f"/api/submissions/{id}")["verdict"] == "scored"
+        )
         return id, took
 
     def watch():
         while not done.wait(0.1):
             asked = time.monotonic()
             try:
-                assert Client(served).get(("/", "/api/leaderboard")[len(board) % 2]).status == 200
+                assert (
+                    Client(served).get(("/", "/api/leaderboard")[len(board) % 2]).status
+                    == 200
+                )
                 board.append(time.monotonic() - asked)
             except (OSError, http.client.HTTPException):
                 assert kill
 
-    with ThreadPoolExecutor(teams + 1) as pool, closing(Store(served.course.state)) as store:
-        earlier = store.value("SELECT count(*) FROM submissions")  # each with one run and one score
+    with (
+        ThreadPoolExecutor(teams + 1) as pool,
+        closing(Store(served.course.state)) as store,
+    ):
+        earlier = store.value(
+            "SELECT count(*) FROM submissions"
+        )  # each with one run and one score
         began, watcher = time.monotonic() + 0.2, pool.submit(watch)
         try:
             uploads = [pool.submit(hand_in, at) for at in range(teams)]
             if kill:
-                until(lambda: store.value("SELECT count(*) FROM submissions") >= earlier + teams // 3)
+                until(
+                    lambda: (
+                        store.value("SELECT count(*) FROM submissions")
+                        >= earlier + teams // 3
+                    )
+                )
                 served.stop(kill=True)
                 served.start()
             ids, acknowledged = zip(*(one.result() for one in uploads), strict=True)
@@ -80,10 +97,18 @@ def rush(served, teams, seconds, run_seconds, kill=False):
         watcher.result()
         runs = store.rows("SELECT submission FROM runs WHERE id > ?", earlier)
         assert sorted(runs) == sorted((id,) for id in ids)
-        assert len(set(ids)) == store.value("SELECT count(*) FROM scores") - earlier == teams
-        rows = store.rows("SELECT id, team, verdict, cost FROM submissions WHERE id > ?", earlier)
-        assert sorted(rows) == sorted((id, f"rush{at}", "scored", "attempt") for at, id in enumerate(ids))
+        assert (
+            len(set(ids)) == store.value("SELECT count(*) FROM scores") - earlier == teams
+        )
+        rows = store.rows(
+            "SELECT id, team, verdict, cost FROM submissions WHERE id > ?", earlier
+        )
+        assert sorted(rows) == sorted(
+            (id, f"rush{at}", "scored", "attempt") for at, id in enumerate(ids)
+        )
     shown = Client(served).get("/api/leaderboard").json
-    wrong = {row["submission"]: (1 - row["metrics"]["accuracy"]) * len(labels) for row in shown}
+    wrong = {
+        row["submission"]: (1 - row["metrics"]["accuracy"]) * len(labels) for row in shown
+    }
     assert [round(wrong[id], 5) for id in ids] == [at % 5 for at in range(teams)]
     return Rush(sorted(acknowledged), sorted(board), len(retries), drained)

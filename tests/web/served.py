@@ -69,7 +69,9 @@ class Client:
         self.headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     def send(self, method, path, body=None, headers=None):
-        with closing(http.client.HTTPConnection("127.0.0.1", self.served.port, timeout=30)) as connection:
+        with closing(
+            http.client.HTTPConnection("127.0.0.1", self.served.port, timeout=30)
+        ) as connection:
             connection.request(method, path, body, self.headers | (headers or {}))
             response = connection.getresponse()
             if cookie := response.headers["Set-Cookie"]:
@@ -86,7 +88,11 @@ class Client:
     def press(self, path, page="/team", **fields):
         """Send a form as the page that holds it would."""
         return self.post(
-            path, csrf_token=re.search(r'name="csrf_token" value="(\w+)"', self.get(page).text)[1], **fields
+            path,
+            csrf_token=re.search(r'name="csrf_token" value="(\w+)"', self.get(page).text)[
+                1
+            ],
+            **fields,
         )
 
     def sign_in(self):
@@ -118,7 +124,10 @@ def form(file=(), **fields):
 
 def wrong_in(rows, body="", labels=LABELS):
     """A program that gets the first `rows` labels wrong."""
-    return program(body, labels=[1 - label if at < rows else label for at, label in enumerate(labels)])
+    return program(
+        body,
+        labels=[1 - label if at < rows else label for at, label in enumerate(labels)],
+    )
 
 
 def until(condition, seconds=60):

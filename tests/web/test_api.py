@@ -19,10 +19,16 @@ def test_an_upload_is_scored_and_ranked_by_nickname(served, team):
     reply = team.upload(wrong_in(2), phase="main")
     assert (reply.status, reply.json["repeated"]) == (202, False)
     view = team.result(reply.json["id"])
-    assert (view["verdict"], view["score"], view["attempts_left"]) == ("scored", pytest.approx(0.8), 2)
+    assert (view["verdict"], view["score"], view["attempts_left"]) == (
+        "scored",
+        pytest.approx(0.8),
+        2,
+    )
     public = Client(served).get("/api/leaderboard")
     local = [row | {"team": row["nickname"]} for row in served.course.board()]
-    assert public.json == [{k: v for k, v in row.items() if k not in ("nickname", "flags")} for row in local]
+    assert public.json == [
+        {k: v for k, v in row.items() if k not in ("nickname", "flags")} for row in local
+    ]
     assert view["id"] in [row["submission"] for row in public.json]
     assert "id-test" not in public.text + json.dumps(view) + Client(served).get("/").text
 
@@ -30,7 +36,9 @@ def test_an_upload_is_scored_and_ranked_by_nickname(served, team):
 def test_retries_side_by_side_cost_one_attempt(team):
     with ThreadPoolExecutor(6) as pool:
         replies = list(pool.map(team.upload, [program()] * 6))
-    assert {(reply.status, reply.json["id"]) for reply in replies} == {(202, replies[0].json["id"])}
+    assert {(reply.status, reply.json["id"]) for reply in replies} == {
+        (202, replies[0].json["id"])
+    }
     assert sum(not reply.json["repeated"] for reply in replies) == 1
     assert team.result(replies[0].json["id"])["attempts_left"] == 2
 
@@ -45,24 +53,42 @@ def test_an_upload_may_come_in_chunks_under_the_same_limits(served, team):
     data = zipped({"run.py": wrong_in(2), "notes.txt": "x" * 600_000}, zipfile.ZIP_STORED)
     reply = in_chunks(team, "/api/submissions", file=[upload(data)])
     assert team.result(reply.json["id"])["score"] == pytest.approx(0.8)
-    assert in_chunks(team, "/api/submissions", file=[upload(bytes(3 << 20))]).status == 413
+    assert (
+        in_chunks(team, "/api/submissions", file=[upload(bytes(3 << 20))]).status == 413
+    )
     assert in_chunks(team, "/nickname", nickname="x" * 20_000).status == 413
-    assert in_chunks(Client(served), "/api/submissions", file=[upload(data)]).status == 401
+    assert (
+        in_chunks(Client(served), "/api/submissions", file=[upload(data)]).status == 401
+    )
     assert len(team.get("/api/submissions").json) == 1
 
 
 def test_one_connection_serves_many_requests_of_any_method(served, team):
-    with closing(http.client.HTTPConnection("127.0.0.1", served.port, timeout=30)) as connection:
-        for method, status, body in (("HEAD", 200, b""), ("PUT", 405, b'{"error'), ("GET", 200, b"[]\n")):
+    with closing(
+        http.client.HTTPConnection("127.0.0.1", served.port, timeout=30)
+    ) as connection:
+        for method, status, body in (
+            ("HEAD", 200, b""),
+            ("PUT", 405, b'{"error'),
+            ("GET", 200, b"[]\n"),
+        ):
             connection.request(method, "/api/queue", headers=team.headers)
             response = connection.getresponse()
-            assert (response.status, response.read()[:7], response.will_close) == (status, body, False)
+            assert (response.status, response.read()[:7], response.will_close) == (
+                status,
+                body,
+                False,
+            )
             assert ("GET" in response.headers.get("Allow", "")) == (status == 405)
 
 
 def test_a_bad_zip_is_recorded_and_free(team):
     reply = team.upload(b"Rar!")
-    assert (reply.status, reply.json["verdict"], reply.json["attempts_left"]) == (202, "rejected", 3)
+    assert (reply.status, reply.json["verdict"], reply.json["attempts_left"]) == (
+        202,
+        "rejected",
+        3,
+    )
     assert "RAR" in team.get(reply.headers["Location"]).json["message"]
 
 
@@ -93,16 +119,31 @@ def test_others_see_nothing_of_a_submission_and_its_team_no_output(served, team,
         assert "MARKER" in organiser.get(path).text
         assert rival.get(path).status == team.get(path + "0" * 30).status == 404
     assert rival.get("/api/submissions").json == []
-    assert (team.get("/organiser").status, organiser.upload(program()).status) == (403, 403)
+    assert (team.get("/organiser").status, organiser.upload(program()).status) == (
+        403,
+        403,
+    )
 
 
 @pytest.mark.parametrize("token", [None, "hn_wrong"])
 def test_strangers_get_only_the_board_and_the_rules(served, team, token):
     stranger = Client(served, token)
     assert stranger.upload(program()).status == 401
-    for path in ("/api/submissions", "/api/submissions/1", "/api/queue", f"/api/queue?token={team.token}"):
+    for path in (
+        "/api/submissions",
+        "/api/submissions/1",
+        "/api/queue",
+        f"/api/queue?token={team.token}",
+    ):
         assert stranger.get(path).status == 401
-    for path in ("/team", "/trial", "/kit.zip", "/organiser", "/submissions/1", "/submissions/1/detailed"):
+    for path in (
+        "/team",
+        "/trial",
+        "/kit.zip",
+        "/organiser",
+        "/submissions/1",
+        "/submissions/1/detailed",
+    ):
         assert stranger.get(path).headers["Location"] == "/sign-in"
 
 
@@ -140,9 +181,15 @@ def test_a_fault_of_ours_quotes_no_hidden_file(served, team):
 def started(served, client, size, kind="text/plain"):
     """A connection that has sent an upload's headers, and none of its body."""
     connection = socket.create_connection(("127.0.0.1", served.port), 30)
-    headers = client.headers | {"Content-Length": size, "Content-Type": kind, "Connection": "close"}
+    headers = client.headers | {
+        "Content-Length": size,
+        "Content-Type": kind,
+        "Connection": "close",
+    }
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-    connection.sendall(f"POST /api/submissions HTTP/1.1\r\nHost: localhost\r\n{lines}\r\n".encode())
+    connection.sendall(
+        f"POST /api/submissions HTTP/1.1\r\nHost: localhost\r\n{lines}\r\n".encode()
+    )
     return connection
 
 
@@ -162,7 +209,9 @@ def test_receipt_is_when_the_last_byte_came_however_busy_the_server(served, team
             assert team.get("/api/leaderboard").status == 200
             sent = time.time()
             connection.sendall(body)
-            for _ in range(3):  # the server reads its connections in rounds, so it has read that one
+            for _ in range(
+                3
+            ):  # the server reads its connections in rounds, so it has read that one
                 assert team.get("/").status == 200
             freed = time.time()
         id = json.loads(connection.makefile("rb").read().partition(b"\r\n\r\n")[2])["id"]
@@ -180,7 +229,9 @@ def test_one_team_that_floods_is_refused_alone(served, team, rival):
 
 def test_private_scores_wait_for_their_release(served, team):
     yesterday = dt.datetime.now(dt.UTC) - dt.timedelta(days=1)
-    served.course.configure(SETTINGS + f"private_fraction = 0.4\nopens = {yesterday.isoformat()}")
+    served.course.configure(
+        SETTINGS + f"private_fraction = 0.4\nopens = {yesterday.isoformat()}"
+    )
     assert "(public)" in team.get("/").text
     assert "private_score" not in team.scored(wrong_in(1))
     assert team.get("/api/leaderboard?private=1").status == 403

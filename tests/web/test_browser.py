@@ -16,10 +16,14 @@ def test_a_student_signs_in_uploads_and_watches_the_result_reach_the_board(tmp_p
 
         page.get(served.url + "/team")
         find("#token").send_keys(token, Keys.ENTER)
-        find("#file").send_keys(str(course.zip(wrong_in(2, "import time; time.sleep(1.5)"))))
+        find("#file").send_keys(
+            str(course.zip(wrong_in(2, "import time; time.sleep(1.5)")))
+        )
         find("#submit").send_keys(Keys.ENTER)
         find("[data-turn]")
-        status = find("[role=status]")  # the same element throughout, or a screen reader would stay silent
+        status = find(
+            "[role=status]"
+        )  # the same element throughout, or a screen reader would stay silent
         find("nav a").send_keys("")
         until(lambda: status.text == "scored 0.8000")
         assert page.switch_to.active_element.text == "Leaderboard"

@@ -15,20 +15,40 @@ from tests.web.served import Client, wrong_in
 
 def test_remote_commands_print_what_local_ones_do(served):
     course = served.course
-    remote = ["--server", served.url, "--token", course("token", "Far away").stdout.strip()]
+    remote = [
+        "--server",
+        served.url,
+        "--token",
+        course("token", "Far away").stdout.strip(),
+    ]
     path = course.zip(wrong_in(3), 'é "1"; 答.zip')
     (view,) = lines(harness("submit", path, *remote, "--json"))
-    assert (view["score"], view["team"], view["filename"]) == (pytest.approx(0.7), "Far away", path.name)
-    assert harness("submit", path, *remote).stdout == course("submit", path, "--team", "Far away").stdout
-    assert harness("history", *remote).stdout == course("history", "--team", "Far away").stdout
-    assert harness("show", view["id"], *remote).stdout == course("show", view["id"]).stdout
+    assert (view["score"], view["team"], view["filename"]) == (
+        pytest.approx(0.7),
+        "Far away",
+        path.name,
+    )
+    assert (
+        harness("submit", path, *remote).stdout
+        == course("submit", path, "--team", "Far away").stdout
+    )
+    assert (
+        harness("history", *remote).stdout
+        == course("history", "--team", "Far away").stdout
+    )
+    assert (
+        harness("show", view["id"], *remote).stdout == course("show", view["id"]).stdout
+    )
     board = ["leaderboard", "--format", "markdown"]
     assert harness(*board, *remote[:2]).stdout == course(*board).stdout
 
 
 def test_a_remote_batch_has_a_row_for_each_upload(served, team):
     course = served.course
-    files = [course.zip(bytes(3 << 20), "big.zip"), course.zip(program().encode(), "run.py")]
+    files = [
+        course.zip(bytes(3 << 20), "big.zip"),
+        course.zip(program().encode(), "run.py"),
+    ]
     done = harness("submit", *files, "--server", served.url, "--token", team.token)
     assert done.exit_code == 1
     assert "1 of 2 scored" in done.stdout
@@ -103,7 +123,9 @@ def test_it_does_not_start_without_a_sandbox(served, monkeypatch):
 
 
 def test_without_the_extra_it_says_what_to_install(served, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith(("harness.web", "waitress"))]:
+    for name in [
+        name for name in sys.modules if name.startswith(("harness.web", "waitress"))
+    ]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "waitress", None)
     assert "[web]" in served.course("serve", "--port", served.port).stderr

@@ -41,7 +41,13 @@ def hand_in(judge, team, mark=0, **more):
     data = io.BytesIO(zipped({"run.py": program(f"mark = {mark}")}))
     return accept(
         judge,
-        Upload(phase=judge.competition.phases[0], team=team, filename="a.zip", open=lambda: data, **more),
+        Upload(
+            phase=judge.competition.phases[0],
+            team=team,
+            filename="a.zip",
+            open=lambda: data,
+            **more,
+        ),
     )[0]
 
 
@@ -78,7 +84,11 @@ def test_teams_take_turns_and_a_trial_is_a_turn(judge):
             order += running(service)
             release.set()
         until(lambda: not service.places)
-    assert order == promised == [("a", a1), ("b", b1), ("c", TRIAL), ("a", a2), ("b", b2), ("a", a3)]
+    assert (
+        order
+        == promised
+        == [("a", a1), ("b", b1), ("c", TRIAL), ("a", a2), ("b", b2), ("a", a3)]
+    )
 
 
 def test_a_team_has_one_run_at_a_time_and_a_stop_costs_it_nothing(judge):
@@ -94,9 +104,17 @@ def test_a_team_has_one_run_at_a_time_and_a_stop_costs_it_nothing(judge):
 
 @pytest.mark.parametrize(
     ("received", "now", "released", "expected"),
-    [(-9, -1, 0, True), (-9, 1, 0, False), (1, 9, 0, True), (1, 10**6, 0, False), (-9, -1, 1, False)],
+    [
+        (-9, -1, 0, True),
+        (-9, 1, 0, False),
+        (1, 9, 0, True),
+        (1, 10**6, 0, False),
+        (-9, -1, 1, False),
+    ],
 )
-def test_a_team_decides_only_while_the_entrys_board_is_open(course, judge, received, now, released, expected):
+def test_a_team_decides_only_while_the_entrys_board_is_open(
+    course, judge, received, now, released, expected
+):
     course.configure("deadline = 2027-01-01T00:00:00Z\nlate_days = 2")
     judge.competition = load(course.folder)
     due = judge.competition.phases[0].policy.due()
@@ -105,7 +123,10 @@ def test_a_team_decides_only_while_the_entrys_board_is_open(course, judge, recei
     if released:
         decide(judge.store, "organiser", "release", "main")
     rules = PhaseRecord(judge, judge.competition.phases[0])
-    assert open_to(rules, submissions.get(judge.store, id), due + now) == ["withdraw"] * expected
+    assert (
+        open_to(rules, submissions.get(judge.store, id), due + now)
+        == ["withdraw"] * expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,7 +138,9 @@ def test_a_team_decides_only_while_the_entrys_board_is_open(course, judge, recei
         (None, "/", 0, 3000),
     ],
 )
-def test_an_allowance_runs_out_for_its_caller_alone_and_comes_back(monkeypatch, caller, path, size, most):
+def test_an_allowance_runs_out_for_its_caller_alone_and_comes_back(
+    monkeypatch, caller, path, size, most
+):
     now = [0]
     monkeypatch.setattr(limits, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     allowed = limits.RateLimits()
@@ -133,23 +156,36 @@ def test_an_allowance_runs_out_for_its_caller_alone_and_comes_back(monkeypatch, 
 def test_chunks_count_as_one_upload_of_their_whole_size():
     allowed, sizes = limits.RateLimits(), [*range(0, 201 << 20, 1 << 20), 201 << 20]
     for _ in range(20):
-        assert not any(allowed.refusal(User("a"), "/team", to, 200, at) for at, to in pairwise(sizes))
+        assert not any(
+            allowed.refusal(User("a"), "/team", to, 200, at) for at, to in pairwise(sizes)
+        )
     assert "large uploads" in allowed.refusal(User("a"), "/team", 100 << 20, 200).message
 
 
 def test_a_board_that_is_kept_follows_every_change_by_another_process(course, judge):
     draw, store = random.Random(0), judge.store
-    ids = [hand_in(judge, "ab"[mark % 2], mark, received=draw.randrange(3)) for mark in range(6)]
+    ids = [
+        hand_in(judge, "ab"[mark % 2], mark, received=draw.randrange(3))
+        for mark in range(6)
+    ]
     whole = """SELECT s.id, team, received, scores.value, scores.private_value FROM submissions s
         JOIN scores ON scores.id = s.score WHERE verdict = 'scored' ORDER BY received, s.id"""
 
     def change(by):
-        id, verdict = draw.choice(ids), draw.choice(["scored", "scored", "bad_output", "time_limit", "move"])
+        id, verdict = (
+            draw.choice(ids),
+            draw.choice(["scored", "scored", "bad_output", "time_limit", "move"]),
+        )
         if verdict == "move":
             return submissions.update(by, id, team=draw.choice("abc"))
-        scored = Scored(verdict, public=Score(draw.random(), {}, None) if verdict == "scored" else None)
+        scored = Scored(
+            verdict,
+            public=Score(draw.random(), {}, None) if verdict == "scored" else None,
+        )
         run = submissions.add_run(by, id, Outcome(None), ("", {}))
-        return submissions.settle(by, [(id, run, None if verdict == "time_limit" else "scorer", scored)])
+        return submissions.settle(
+            by, [(id, run, None if verdict == "time_limit" else "scorer", scored)]
+        )
 
     with closing(Store(course.state)) as other:
         for _ in range(60):
@@ -165,7 +201,9 @@ def test_a_board_that_is_kept_follows_every_change_by_another_process(course, ju
 
 
 @pytest.mark.parametrize(("waiting", "at_once"), [(20, True), (21, False)])
-def test_only_in_a_rush_may_a_board_lag_and_never_behind_a_shown_result(judge, monkeypatch, waiting, at_once):
+def test_only_in_a_rush_may_a_board_lag_and_never_behind_a_shown_result(
+    judge, monkeypatch, waiting, at_once
+):
     now = [0]
     monkeypatch.setattr(sites, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
     site = Site(judge)
@@ -179,15 +217,27 @@ def test_only_in_a_rush_may_a_board_lag_and_never_behind_a_shown_result(judge, m
     def scored(team):
         id = hand_in(judge, team)
         run = submissions.add_run(judge.store, id, Outcome(None), ("", {}))
-        submissions.settle(judge.store, [(id, run, "scorer", Scored("scored", public=Score(1, {}, None)))])
+        submissions.settle(
+            judge.store,
+            [(id, run, "scorer", Scored("scored", public=Score(1, {}, None)))],
+        )
         return id
 
     assert on_board() == []
-    for team, path in (("a", "/api/submissions/{}"), ("b", "/api/submissions"), ("c", "/team")):
+    for team, path in (
+        ("a", "/api/submissions/{}"),
+        ("b", "/api/submissions"),
+        ("c", "/team"),
+    ):
         id = scored(team)
         assert (id in on_board()) == at_once
         token = tokens.issue(judge.store, User(team))
-        assert client.get(path.format(id), headers={"Authorization": f"Bearer {token}"}).status_code == 200
+        assert (
+            client.get(
+                path.format(id), headers={"Authorization": f"Bearer {token}"}
+            ).status_code
+            == 200
+        )
         assert id in on_board()
     id, now[0] = scored("d"), 1
     assert id in on_board()
@@ -211,22 +261,29 @@ def test_stalled_connections_do_not_keep_others_out(judge):
         stack.callback(loop.join, 30)
         stack.callback(small.trigger.pull_trigger, small._map.clear)
         for _ in range(40):
-            last = stack.enter_context(socket.create_connection(listener.getsockname(), 30))
+            last = stack.enter_context(
+                socket.create_connection(listener.getsockname(), 30)
+            )
             last.sendall(b"GET /api/leaderboard HTTP/1.1\r\nHost: localhost\r\n")
         last.sendall(b"\r\n")
         assert last.recv(100).split()[1] == b"200"
 
 
 def test_each_is_scored_once_though_the_server_is_killed(tmp_path):
-    course = Course(tmp_path, "max_submissions = 1\nmemory_limit = 512\nmetrics = {accuracy = 1}")
+    course = Course(
+        tmp_path, "max_submissions = 1\nmemory_limit = 512\nmetrics = {accuracy = 1}"
+    )
     with Served(course) as served:
         assert rush(served, teams=12, seconds=0.5, run_seconds=0.15, kill=True).retries
 
 
 @pytest.mark.parametrize(
-    ("fit", "waiting", "ago", "runs"), [(4, 21, 0, 3), (4, 20, 0, 4), (4, 21, 5, 4), (1, 21, 0, 1)]
+    ("fit", "waiting", "ago", "runs"),
+    [(4, 21, 0, 3), (4, 20, 0, 4), (4, 21, 5, 4), (1, 21, 0, 1)],
 )
-def test_the_server_keeps_a_core_only_while_uploads_pour_in(judge, monkeypatch, fit, waiting, ago, runs):
+def test_the_server_keeps_a_core_only_while_uploads_pour_in(
+    judge, monkeypatch, fit, waiting, ago, runs
+):
     monkeypatch.setattr(sites, "time", type("Clock", (), {"monotonic": lambda: ago}))
     monkeypatch.setattr(judge.executor, "capacity", lambda _: fit)
     site = Site(judge)

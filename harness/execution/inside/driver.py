@@ -61,7 +61,8 @@ def main() -> None:
     sys.path[0] = folder
     sys.meta_path.insert(0, Gate(forbidden))
     sys.dont_write_bytecode = True
-    atexit.register(_end_quickly, process := os.getpid())
+    process = os.getpid()
+    atexit.register(_end_quickly, process)
     try:
         value = _call(_load(os.path.join(folder, file)), function, arguments)
         if kind == "case":
@@ -69,17 +70,25 @@ def main() -> None:
             with open(os.path.join(folder, RESULT), "w", encoding="utf-8") as result:
                 result.write(text)
     except BaseException as error:
-        if os.getpid() != process or (isinstance(error, SystemExit) and error.code in (None, 0)):
+        if os.getpid() != process or (
+            isinstance(error, SystemExit) and error.code in (None, 0)
+        ):
             raise
         try:
             _report(error, folder)
         finally:
-            os._exit(1)  # whatever the submission did to our streams, and whatever threads it left running
+            os._exit(
+                1
+            )  # whatever the submission did to our streams, and whatever threads it left running
 
 
 def _check_source(folder: str, file: str, forbidden: list[str]) -> None:
     os.write(0, STARTED)
-    fault = first_fault(folder, file, forbidden) if os.path.isfile(file) else f"{file} was not handed in."
+    fault = (
+        first_fault(folder, file, forbidden)
+        if os.path.isfile(file)
+        else f"{file} was not handed in."
+    )
     if fault:
         os.write(0, REJECTED + fault[:1000].encode(errors="replace"))
         sys.exit(fault[:1000])
@@ -128,7 +137,9 @@ def _call(module: ModuleType, name: str, arguments: list[Any]) -> Any:
     try:
         return function(*arguments)
     except TypeError as error:
-        if error.__traceback__ and error.__traceback__.tb_next is None:  # the body was never entered
+        if (
+            error.__traceback__ and error.__traceback__.tb_next is None
+        ):  # the body was never entered
             raise WrongSignature(error) from None
         raise
 
@@ -151,25 +162,45 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, dict):
         return {_plain(key): _plain(item) for key, item in value.items()}
-    return float(value) if hasattr(value, "__float__") else [_plain(item) for item in value]
+    return (
+        float(value) if hasattr(value, "__float__") else [_plain(item) for item in value]
+    )
 
 
 def _report(error: BaseException, folder: str) -> None:
     sys.path[:] = [path for path in sys.path if path not in (folder, "", ".")]
     import traceback
 
-    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    frames = [
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]
     if isinstance(error, SyntaxError):
         frames.append((error.filename or "", error.lineno or 0))
-    own = [(os.path.relpath(file, folder), line) for file, line in frames if file.startswith(folder + os.sep)]
+    own = [
+        (os.path.relpath(file, folder), line)
+        for file, line in frames
+        if file.startswith(folder + os.sep)
+    ]
     file, line = own[-1] if own else ("", 0)
-    kinds = [kind for kind in type(error).__mro__ if kind.__module__ in ("builtins", __name__)]
-    text = f"{error}"[:500] + (f". {syntax_hint(error)}" if isinstance(error, SyntaxError) else "")
+    kinds = [
+        kind for kind in type(error).__mro__ if kind.__module__ in ("builtins", __name__)
+    ]
+    text = f"{error}"[:500] + (
+        f". {syntax_hint(error)}" if isinstance(error, SyntaxError) else ""
+    )
     module = error.name if isinstance(error, ImportError) else ""
-    if isinstance(error, (EOFError, PermissionError)) and "/multiprocessing/" in frames[-1][0]:
+    if (
+        isinstance(error, (EOFError, PermissionError))
+        and "/multiprocessing/" in frames[-1][0]
+    ):
         module = "multiprocessing"
-    with open(os.path.join(folder, REPORT), "w", encoding="utf-8", errors="replace") as report:
-        report.write("\n".join(map(str, [kinds[0].__name__, file, line, module or "", text])))
+    with open(
+        os.path.join(folder, REPORT), "w", encoding="utf-8", errors="replace"
+    ) as report:
+        report.write(
+            "\n".join(map(str, [kinds[0].__name__, file, line, module or "", text]))
+        )
     trace = error.__traceback__
     while trace and not trace.tb_frame.f_code.co_filename.startswith(folder + os.sep):
         trace = trace.tb_next

@@ -19,7 +19,10 @@ def first_fault(folder: str, entry: str, forbidden: Collection[str]) -> str | No
     files = [entry]
     for file in files:
         try:
-            with open(os.path.join(folder, file), "rb") as source, warnings.catch_warnings():
+            with (
+                open(os.path.join(folder, file), "rb") as source,
+                warnings.catch_warnings(),
+            ):
                 warnings.simplefilter("ignore")
                 tree = ast.parse(source.read(), file)
         except SyntaxError as error:
@@ -47,7 +50,9 @@ def broken_rule(module: str) -> str:
 
 
 def syntax_hint(error: SyntaxError) -> str:
-    if "Missing parentheses in call" in error.msg or re.match(_PYTHON_2, error.text or ""):
+    if "Missing parentheses in call" in error.msg or re.match(
+        _PYTHON_2, error.text or ""
+    ):
         return "It must be Python 3, and this looks like Python 2."
     if "null bytes" in error.msg or "utf-8" in error.msg.lower():
         return "Save the file as UTF-8."
@@ -60,6 +65,8 @@ def _imports(tree: ast.Module, folder: str) -> Iterator[tuple[str, int]]:
             yield from ((alias.name, node.lineno) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             package = folder.split("/") if node.level else []
-            base = ".".join(filter(None, [*package[: len(package) + 1 - node.level], node.module]))
+            base = ".".join(
+                filter(None, [*package[: len(package) + 1 - node.level], node.module])
+            )
             yield base, node.lineno
             yield from ((f"{base}.{alias.name}", node.lineno) for alias in node.names)

@@ -194,21 +194,31 @@ class Model:
     # What follows from it.
 
     def may_run_again(self, one):
-        return one.failed and (one.inputs, one.time_limit) != (self.inputs, self.time_limit)
+        return one.failed and (one.inputs, one.time_limit) != (
+            self.inputs,
+            self.time_limit,
+        )
 
     def needs_rerun(self, one):
         return one.verdict != "queued" and one.inputs != self.inputs
 
     def is_stale(self, one):
-        return one.verdict == "scored" and (one.inputs, one.labels) != (self.inputs, self.labels)
+        return one.verdict == "scored" and (one.inputs, one.labels) != (
+            self.inputs,
+            self.labels,
+        )
 
     def score(self, one, private=False):
-        rows = [at for at in range(len(one.inputs)) if (at in self.private_rows) == private]
+        rows = [
+            at for at in range(len(one.inputs)) if (at in self.private_rows) == private
+        ]
         right = sum(one.program.answers[one.inputs[at]] == one.labels[at] for at in rows)
         return 100 * right / len(rows)
 
     def points(self, entry, private=False):
-        return self.score(entry.submission, private) * (1 - LATE_PENALTY * entry.days_late)
+        return self.score(entry.submission, private) * (
+            1 - LATE_PENALTY * entry.days_late
+        )
 
     def entry(self, team, late):
         entries = [
@@ -220,7 +230,11 @@ class Model:
         if self.counts == "latest":
             return max(entries, key=lambda entry: entry.time, default=None)
         chosen = [entry for entry in entries if entry.submission is team.choice(late)]
-        return max(chosen or entries, key=lambda entry: (self.points(entry), -entry.time), default=None)
+        return max(
+            chosen or entries,
+            key=lambda entry: (self.points(entry), -entry.time),
+            default=None,
+        )
 
     def board(self, late, private):
         """Rows of rank, team, submission, score and whether that is stale."""
@@ -246,8 +260,12 @@ class Model:
 
     def graded(self, team):
         """Of two that are equal, the entry that was on time."""
-        entries = filter(None, [self.entry(team, late=False), self.entry(team, late=True)])
-        return max(entries, key=lambda entry: self.points(entry, private=True), default=None)
+        entries = filter(
+            None, [self.entry(team, late=False), self.entry(team, late=True)]
+        )
+        return max(
+            entries, key=lambda entry: self.points(entry, private=True), default=None
+        )
 
     def grades(self):
         """Each student's team, total, submission and days late."""
@@ -256,6 +274,11 @@ class Model:
             entry = self.graded(team)
             grade = (team.name, 0, None, None)
             if entry:
-                grade = (team.name, self.points(entry, private=True), entry.submission.id, entry.days_late)
+                grade = (
+                    team.name,
+                    self.points(entry, private=True),
+                    entry.submission.id,
+                    entry.days_late,
+                )
             grades |= dict.fromkeys(team.members, grade)
         return grades

@@ -26,7 +26,14 @@ TEAMS = {"Owls": ["s1", "s2"], "Larks": ["s3"], "Wrens": ["s4", "s5"]}
 TRUTH = (1, 0, 1, 1, 0, 0, 1, 0)
 STEPS = {}  # how often each comes in a history
 OUTCOMES = {
-    *("accepted", "repeated", "arrives again", "too late", "no attempt left", "too many failures"),
+    *(
+        "accepted",
+        "repeated",
+        "arrives again",
+        "too late",
+        "no attempt left",
+        "too many failures",
+    ),
     *("runs again", "no attempt left to run again", "other inputs let it score"),
     *(
         "scored",
@@ -108,7 +115,9 @@ def clock(minutes):
 class History:
     def __init__(self, root, seed):
         self.root, self.random = root, random.Random(seed)
-        self.model = Model(("best", "latest", "chosen")[seed % 3], TEAMS, TRUTH, time_limit=30)
+        self.model = Model(
+            ("best", "latest", "chosen")[seed % 3], TEAMS, TRUTH, time_limit=30
+        )
         self.folder, self.data, self.names = root / "course", "data", ["main"]
         self.numbers = itertools.count(1)
         # Distinct, and never on the stroke of a deadline.
@@ -149,7 +158,9 @@ class History:
         """The private rows are those whose label does not move the public score."""
         scores = []
         for row in [*range(len(TRUTH)), None]:
-            flipped = [1 - label if at == row else label for at, label in enumerate(TRUTH)]
+            flipped = [
+                1 - label if at == row else label for at, label in enumerate(TRUTH)
+            ]
             self.write("reference/Ytest.csv", flipped)
             assert harness(*self.options(), "rescore").exit_code == 0
             scores.append(self.read("show", submission.id, "--json")["score"])
@@ -167,14 +178,25 @@ class History:
     def fail(self):
         """Always, on some inputs, or until the limit is raised."""
         inputs, seconds = self.model.inputs, self.model.time_limit + 1
-        flaw = self.pick([{"crashes": True}, {"never_on": inputs}, {"only_on": inputs}, {"seconds": seconds}])
+        flaw = self.pick(
+            [
+                {"crashes": True},
+                {"never_on": inputs},
+                {"only_on": inputs},
+                {"seconds": seconds},
+            ]
+        )
         self.send(self.student(), self.program(**flaw), next(self.times))
 
     @step(5)
     def repeat(self):
-        one = self.pick(one for one in self.model.submissions if not self.model.may_run_again(one))
+        one = self.pick(
+            one for one in self.model.submissions if not self.model.may_run_again(one)
+        )
         self.send(
-            self.teammate(one), one.program, self.pick([next(self.times), next(self.times), *one.arrivals])
+            self.teammate(one),
+            one.program,
+            self.pick([next(self.times), next(self.times), *one.arrivals]),
         )
 
     @step(6)
@@ -233,12 +255,16 @@ class History:
     def merge(self):
         first, second = self.random.sample(self.model.teams, 2)
         # The rules do not say whether a grant that went to both counts twice when they meet again.
-        if any(team.parts for team in self.model.teams) or set(first.grants) & set(second.grants):
+        if any(team.parts for team in self.model.teams) or set(first.grants) & set(
+            second.grants
+        ):
             raise NotNow
         name = self.pick([first.name, f"Union{next(self.numbers)}"])
         self.model.merge(first, second, name)
         self.import_roster()
-        self.seen.add("merged into one of them" if name == first.name else "merged under a new name")
+        self.seen.add(
+            "merged into one of them" if name == first.name else "merged under a new name"
+        )
 
     @step(3)
     def unmerge(self):
@@ -311,7 +337,9 @@ class History:
         result = self.command("rescore", status=None)
         old = list(filter(self.model.needs_rerun, self.model.submissions))
         if any(one.verdict == "scored" and not one.withdrawn for one in old):
-            assert (result.exit_code, "harness rerun" in result.stderr) == (2, True), result.output
+            assert (result.exit_code, "harness rerun" in result.stderr) == (2, True), (
+                result.output
+            )
             self.seen.add("rescore demands rerun")
         else:  # the rules leave it open whether failed or withdrawn runs alone are worth a refusal
             assert result.exit_code in ((0, 2) if old else (0,)), result.output
@@ -335,7 +363,9 @@ class History:
             raise NotNow
         known = {one.id for one in self.model.submissions}
         one = self.model.send(student, program, received)[1]
-        one.id = self.kill_while_it_runs(self.submit_arguments(student, program, received))
+        one.id = self.kill_while_it_runs(
+            self.submit_arguments(student, program, received)
+        )
         assert one.id not in known
         self.check()
         self.command("resume")
@@ -356,10 +386,14 @@ class History:
         """One who will still have it if a merge is undone."""
         team = self.model.owner(submission)
         part = next((part for part in team.parts if submission in part.submissions), None)
-        return self.pick(part.members if part else [submission.student] if team.parts else team.members)
+        return self.pick(
+            part.members if part else [submission.student] if team.parts else team.members
+        )
 
     def program(self, **flaw):
-        answers = tuple(label if self.random.random() < 0.7 else 1 - label for label in TRUTH)
+        answers = tuple(
+            label if self.random.random() < 0.7 else 1 - label for label in TRUTH
+        )
         return Program(next(self.numbers), answers, **flaw)
 
     def is_undefined(self, team, program):
@@ -368,7 +402,9 @@ class History:
         if len(earlier) > 1:  # two teams sent it, and then merged
             return True
         return any(
-            one.cost == "attempt" or not team.is_open(one.arrivals[0]) or not team.left("failure")
+            one.cost == "attempt"
+            or not team.is_open(one.arrivals[0])
+            or not team.left("failure")
             for one in filter(self.model.may_run_again, earlier)
         )
 
@@ -396,7 +432,9 @@ class History:
             had_failed = one.failed
             self.model.run(one)
             if one.failed != had_failed:
-                self.seen.add("a rerun scores a failure" if had_failed else "a rerun fails a score")
+                self.seen.add(
+                    "a rerun scores a failure" if had_failed else "a rerun fails a score"
+                )
         result = self.command("rerun", *ids, status=None)
         assert result.exit_code in (0, 1), result.output
 
@@ -423,12 +461,18 @@ class History:
             "time_limit": self.model.time_limit,
         }
         self.log.append(f"    {values}")
-        text = SETTINGS.format(model=model, counts=self.model.counts, deadline=clock(0), **values)
+        text = SETTINGS.format(
+            model=model, counts=self.model.counts, deadline=clock(0), **values
+        )
         (self.folder / "competition.toml").write_text(text)
         (self.root / "limit").write_text(str(self.model.time_limit))
 
     def import_roster(self):
-        rows = sorted(f"{student},{team.name}" for team in self.model.teams for student in team.members)
+        rows = sorted(
+            f"{student},{team.name}"
+            for team in self.model.teams
+            for student in team.members
+        )
         self.log.append(f"    {' '.join(rows)}")
         (self.root / "roster.csv").write_text("\n".join(["id,team", *rows, ""]))
         self.command("roster", self.root / "roster.csv")
@@ -437,10 +481,21 @@ class History:
         self.log.append(f"    {program}")
         path = self.root / "zips" / f"{program.number}.zip"
         path.parent.mkdir(exist_ok=True)
-        source = RUN_PY.format(program=program, gate=f"{self.root}/gate", limit=f"{self.root}/limit")
+        source = RUN_PY.format(
+            program=program, gate=f"{self.root}/gate", limit=f"{self.root}/limit"
+        )
         path.write_bytes(zipped({"run.py": source}))
         phase = self.pick(self.names)
-        return ["submit", path, "--phase", phase, "--student", student, "--received", clock(received)]
+        return [
+            "submit",
+            path,
+            "--phase",
+            phase,
+            "--student",
+            student,
+            "--received",
+            clock(received),
+        ]
 
     def upload(self, student, program, received):
         arguments = self.submit_arguments(student, program, received)
@@ -454,12 +509,18 @@ class History:
         (self.root / "gate").touch()
         reached = self.root / "gate.reached"
         command = [sys.executable, "-m", "harness", *self.options(), *arguments]
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("HARNESS_")}
+        environment = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith("HARNESS_")
+        }
         process = subprocess.Popen(command, env=environment | {"TMPDIR": str(self.root)})
         try:
             give_up = time.monotonic() + 20
             while not reached.exists():
-                assert process.poll() is None and time.monotonic() < give_up, "the run never began"
+                assert process.poll() is None and time.monotonic() < give_up, (
+                    "the run never began"
+                )
                 time.sleep(0.005)
         finally:
             process.kill()
@@ -472,7 +533,9 @@ class History:
         return ["-C", self.folder, "--sandbox", "none"]
 
     def command(self, *arguments, status=0):
-        self.log.append(f"    harness {' '.join(map(str, arguments))}".replace(f"{self.root}/", ""))
+        self.log.append(
+            f"    harness {' '.join(map(str, arguments))}".replace(f"{self.root}/", "")
+        )
         result = harness(*self.options(), *arguments)
         assert status in (None, result.exit_code), result.output
         return result
@@ -506,15 +569,22 @@ class History:
                 "attempts_left": team.left("attempt"),
             }
             if one.verdict == "scored":
-                expected |= {"score": self.model.score(one), "stale": self.model.is_stale(one)}
-            assert {key: found[one.id][key] for key in expected} == expected, f"submission {one.id}"
+                expected |= {
+                    "score": self.model.score(one),
+                    "stale": self.model.is_stale(one),
+                }
+            assert {key: found[one.id][key] for key in expected} == expected, (
+                f"submission {one.id}"
+            )
 
     def check_boards(self):
         columns = ("rank", "team", "submission", "score", "stale")
         for options in ([], ["--late"], ["--private"], ["--late", "--private"]):
             rows = self.read("leaderboard", "--format", "json", *options)
             found = [tuple(row[column] for column in columns) for row in rows]
-            assert found == self.model.board("--late" in options, "--private" in options), options
+            assert found == self.model.board(
+                "--late" in options, "--private" in options
+            ), options
 
     def check_grades(self):
         result, demands = harness(*self.options(), "grades"), self.model.demands()
@@ -527,15 +597,24 @@ class History:
         assert result.exit_code == 0, result.output
         found = {}
         for row in csv.DictReader(io.StringIO(result.stdout)):
-            cells = [row["total"], row[f"{self.names[0]}_submission"], row[f"{self.names[0]}_days_late"]]
-            found[row["id"]] = (row["team"], *(float(cell) if cell else None for cell in cells))
+            cells = [
+                row["total"],
+                row[f"{self.names[0]}_submission"],
+                row[f"{self.names[0]}_days_late"],
+            ]
+            found[row["id"]] = (
+                row["team"],
+                *(float(cell) if cell else None for cell in cells),
+            )
         assert found == self.model.grades()
 
     def note_outcomes(self):
         demands = self.model.demands()
         self.seen |= {f"grades demand {command}" for command in demands} or {"grades"}
         for team in self.model.teams:
-            choices = [one for one in (team.choice(late=False), team.choice(late=True)) if one]
+            choices = [
+                one for one in (team.choice(late=False), team.choice(late=True)) if one
+            ]
             if len(choices) == 2:
                 self.seen.add("a choice on each board")
             if any(one.withdrawn or one.failed for one in choices):
@@ -555,4 +634,6 @@ def test_the_judge_agrees_with_the_model(tmp_path):
             error.add_note("\n".join(history.log))
             raise
         seen |= history.seen
-    assert (set(STEPS) | OUTCOMES) - seen == set(), "these never occurred: give their steps more turns"
+    assert (set(STEPS) | OUTCOMES) - seen == set(), (
+        "these never occurred: give their steps more turns"
+    )
