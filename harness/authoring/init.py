@@ -78,8 +78,8 @@ def from_data(folder: Path, source: Path, held_out: float, seed: int) -> list[st
         settings = re.sub(r"(?m)^title = .*$", lambda _: title + _DATES, settings)
         (draft / layout.SETTINGS).write_text(settings, "utf-8")
         shutil.copyfile(template / "rules.md", draft / "rules.md")
-    rows = f"{len(train.labels):,} training rows and {len(test.labels):,} test rows"
-    sizes = f"{rows}, of {train.width:,} columns."
+    counts = f"{len(train.labels):,} training rows and {len(test.labels):,} test rows"
+    sizes = f"{counts}, of {train.width:,} columns."
     return [sizes, *notes]
 
 
