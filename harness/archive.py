@@ -104,7 +104,9 @@ class Archive:
             if member.lower().endswith(Path(name).suffix.lower())
         ]
         named = [member for member in kind if basename(member).lower() == name.lower()]
-        return min(named, key=len) if named else kind[0] if len(kind) == 1 else None
+        if named:
+            return min(named, key=len)
+        return kind[0] if len(kind) == 1 else None
 
     def notices(self, root: str, report: str | None) -> list[str]:
         """What is amiss, but no reason to refuse the work."""
@@ -249,9 +251,8 @@ def _decoded(info: zipfile.ZipInfo) -> str:
     extra = info.extra
     while len(extra) >= 4:
         kind, size = struct.unpack_from("<HH", extra)
-        if (
-            kind == _UNICODE_PATH and size > 5
-        ):  # a version and a checksum, then the name in UTF-8
+        # A version and a checksum, then the name in UTF-8.
+        if kind == _UNICODE_PATH and size > 5:
             return extra[9 : 4 + size].decode(errors="replace").partition("\0")[0]
         extra = extra[4 + size :]
     with suppress(UnicodeError):

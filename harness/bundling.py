@@ -95,10 +95,8 @@ def _competition(solution: str, name: str | None) -> tuple[Path, list[dict[str, 
 
 def _check(path: Path, folder: Path, home: Path, phase: dict[str, Any]) -> list[str]:
     caps = layout.Caps(**{key: phase[key] for key in layout.Caps._fields if key in phase})
-    data, entry = (
-        home / phase.get("data", "data"),
-        phase.get("entry", layout.DEFAULT_ENTRY),
-    )
+    data = home / phase.get("data", "data")
+    entry = phase.get("entry", layout.DEFAULT_ENTRY)
     ways = [layout.entry_files(way, entry, data) for way in phase.get("accepts", ["run"])]
     with archive.opened(path, caps) as zipped:
         way, root = zipped.locate(ways)

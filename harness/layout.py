@@ -77,9 +77,8 @@ def entry_files(way: str, entry: str, data: Path) -> tuple[str, ...]:
             )
         )
     if way == "command":
-        return (
-            (entry, "makefile") if entry == DEFAULT_ENTRY else (entry,)
-        )  # make takes either
+        # Make takes either.
+        return (entry, "makefile") if entry == DEFAULT_ENTRY else (entry,)
     return ("run.py",) if way == "run" else ()
 
 

@@ -125,9 +125,8 @@ def _difference(wanted: Any, returned: Any, tolerance: float) -> str | None:
         pairs = [(wanted[key], returned[key]) for key in wanted]
     elif isinstance(returned, list | dict):
         return "the result has the wrong shape"
-    elif wanted == returned or (
-        wanted != wanted and returned != returned
-    ):  # NaN is unequal to itself.
+    elif wanted == returned or (wanted != wanted and returned != returned):
+        # NaN is unequal to itself.
         return None
     elif _is_finite(wanted) and not _is_finite(returned):
         return "the result holds something other than a finite number"

@@ -14,10 +14,8 @@ _MOST_POWER = 80
 
 def floats(cells: Cells) -> Array:
     """NaN where a cell is not a number."""
-    shape, cells = (
-        cells.starts.shape,
-        Cells(cells.data, cells.starts.ravel(), cells.sizes.ravel()),
-    )
+    shape = cells.starts.shape
+    cells = Cells(cells.data, cells.starts.ravel(), cells.sizes.ravel())
     digits, powers, signs, valid = _decimals(cells, most_points=1)
     rest = np.flatnonzero(~valid)
     if len(rest):

@@ -54,10 +54,8 @@ class Ids:
                 return rows
         unknown = np.flatnonzero(~np.isin(found, self.packed, assume_unique=True))
         if len(unknown):
-            row, rule = (
-                unknown[0] + header,
-                "Copy the ids of the test input as text, zeros and all.",
-            )
+            row = unknown[0] + header
+            rule = "Copy the ids of the test input as text, zeros and all."
             raise BadOutput(
                 f"{table.place(row)} has the unknown id {shown(table.cell(row, column))}. {rule}",
                 f"A line has an unknown id. {rule}",

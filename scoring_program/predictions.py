@@ -244,9 +244,8 @@ def _check_labels(
 
 
 def _check_sums(table: Table, header: bool, probabilities: Array) -> None:
-    slack = min(
-        0.0051 * probabilities.shape[1], 0.1
-    )  # enough for probabilities rounded to two places
+    # Enough for probabilities rounded to two places.
+    slack = min(0.0051 * probabilities.shape[1], 0.1)
     totals = np.einsum("ij->i", probabilities)
     wrong = np.flatnonzero((totals < 1 - slack) | (totals > 1 + slack))
     if len(wrong):

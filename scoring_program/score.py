@@ -28,10 +28,8 @@ def read_key(ref: Path) -> tuple[Key, str]:
             if (ref / "rules.json").exists()
             else {}
         )
-        name, private = (
-            settings.pop("predictions", "predictions.csv"),
-            settings.pop("private", ()),
-        )
+        name = settings.pop("predictions", "predictions.csv")
+        private = settings.pop("private", ())
         others = [
             path.name
             for path in ref.glob("[!.]*")

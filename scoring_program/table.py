@@ -18,9 +18,8 @@ from .rules import BadOutput
 from .text import canonical, clean, number, shown
 
 BLOCK_BYTES = 2**20
-_DELIMITERS = (
-    "\t;,"  # in order of preference: a file with semicolons may have decimal commas
-)
+# In order of preference: a file with semicolons may have decimal commas.
+_DELIMITERS = "\t;,"
 _PADDING = " \r\n\xa0" + _DELIMITERS
 _NEWLINE, _QUOTE = b'\n"'
 _SEPARATOR = b"\xff"  # parts cells once their quotes are gone; UTF-8 has no such byte
@@ -46,10 +45,8 @@ class Table:
             ):
                 data += file.read()
                 lines = self._lines(_first_block(data), 0)
-            self._offsets = [
-                0,
-                len(data),
-            ]  # where each block starts, and where the last ends
+            # Where each block starts, and where the last ends.
+            self._offsets = [0, len(data)]
             while data := file.read(BLOCK_BYTES) + file.readline():
                 self._offsets.append(file.tell())
                 self._later_rows += int(
@@ -57,9 +54,8 @@ class Table:
                 )
         self._check_size(self._later_rows)
         if _opens_array(lines) and _spaced(lines.decode().replace("\n", " ")):
-            lines = (
-                lines.replace(b"\n", b" ") + b"\n"
-            )  # numpy wraps a long array that it prints
+            # Numpy wraps a long array that it prints.
+            lines = lines.replace(b"\n", b" ") + b"\n"
         self._delimiter = _delimiter(lines)
         self.head = self._cut(lines, 0)
         self._width, rows = self.head.starts.shape
@@ -219,11 +215,9 @@ class Table:
     def _unquoted(self, lines: bytes, offset: int) -> bytes:
         """The lines without CSV's quotes, and with _SEPARATOR between their cells."""
         data = np.frombuffer(lines, np.uint8)
-        quotes, marks, ends = (
-            data == _QUOTE,
-            data == ord(self._delimiter),
-            data == _NEWLINE,
-        )
+        quotes = data == _QUOTE
+        marks = data == ord(self._delimiter)
+        ends = data == _NEWLINE
         inside = np.logical_xor.accumulate(quotes)
         starts_cell = np.roll(marks | ends, 1)
         if not (inside & (ends | (quotes & ~starts_cell))).any():

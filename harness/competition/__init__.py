@@ -100,9 +100,8 @@ class Competition(Struct, frozen=True, kw_only=True):
     starter: Path | None = None
     environment: Environment = Environment()
     marks: dict[str, float] = {}
-    retired: tuple[
-        str, ...
-    ] = ()  # names of phases whose work is kept, but counts for nothing
+    # Names of phases whose work is kept, but counts for nothing.
+    retired: tuple[str, ...] = ()
 
     @property
     def default_state(self) -> Path:

@@ -47,7 +47,9 @@ def moment_of(value: object, zone: str | None, time_of_day: dt.time) -> dt.datet
 
 def settle_dates(raw: dict[str, Any]) -> None:
     """TOML's dates and local times become instants in the competition's zone."""
-    for phase in raw["phase"] if isinstance(raw.get("phase"), list) else ():
+    if not isinstance(raw.get("phase"), list):
+        return
+    for phase in raw["phase"]:
         for key, time_of_day in (("opens", dt.time.min), ("deadline", dt.time.max)):
             if isinstance(phase, dict) and key in phase:
                 phase[key] = moment_of(phase[key], raw.get("timezone"), time_of_day)

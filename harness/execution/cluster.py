@@ -23,9 +23,8 @@ from harness.execution.job import File, Job, Outcome, Setup, our_fault
 from harness.execution.local import Executor, OnStart, cancel_event
 from harness.execution.trees import Tree
 
-_TRIES = (
-    5  # each is a worker that lacked the inputs, or was lost before we had the outputs
-)
+# Each is a worker that lacked the inputs, or was lost before we had the outputs.
+_TRIES = 5
 _PIECE = 16 * MB  # files travel in pieces, so that none is ever whole in memory
 
 
@@ -136,9 +135,8 @@ def _connect(address: str) -> Any:
         raise UsageError(
             '--cluster needs Dask. In the checkout: pip install ".[cluster]"'
         ) from None
-    dask.config.set(
-        {"distributed.admin.large-graph-warning-threshold": "1TB"}
-    )  # a zip goes with its job
+    # A zip goes with its job.
+    dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
     try:
         security = (
             Security(require_encryption=True) if address.startswith("tls://") else None

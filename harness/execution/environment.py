@@ -45,10 +45,8 @@ class Interpreter(msgspec.Struct, frozen=True, array_like=True):
 
     def folders(self) -> list[str]:
         """What a sandbox must show for it to start, with each link on the way to the real program."""
-        folders, path = (
-            [*self.prefixes, *map(os.path.realpath, self.prefixes), *self.sites],
-            self.executable,
-        )
+        folders = [*self.prefixes, *map(os.path.realpath, self.prefixes), *self.sites]
+        path = self.executable
         while True:
             folders.append(os.path.dirname(path))
             if not os.path.islink(path):
@@ -64,26 +62,31 @@ class Interpreter(msgspec.Struct, frozen=True, array_like=True):
         )
 
     def versions(self) -> str:
-        names = [name for name in self._installed() if name.endswith(".dist-info")]
-        packages = [
-            "==".join(name.removesuffix(".dist-info").rsplit("-", 1)) for name in names
-        ]
-        return " ".join([f"python=={self.version}", *packages])
+        changed = [os.stat(one).st_mtime_ns for one in self.sites if os.path.isdir(one)]
+        return _versions(self, tuple(changed))
 
     def packages(self) -> list[str]:
         return [
             name
-            for name in self._installed()
+            for name in self.installed()
             if name.isidentifier() and not name.startswith("_")
         ]
 
-    def _installed(self) -> list[str]:
+    def installed(self) -> list[str]:
         return sorted(
             name
             for folder in self.sites
             if os.path.isdir(folder)
             for name in os.listdir(folder)
         )
+
+
+@functools.lru_cache(maxsize=8)
+def _versions(python: Interpreter, _changed: tuple[int, ...]) -> str:
+    """Every run records them, so they are listed again only when a folder has changed."""
+    infos = [name for name in python.installed() if name.endswith(".dist-info")]
+    packages = [name.removesuffix(".dist-info").rsplit("-", 1) for name in infos]
+    return " ".join([f"python=={python.version}", *map("==".join, packages)])
 
 
 @functools.cache

@@ -9,9 +9,8 @@ from pathlib import Path
 from harness.execution.data import open_data
 from harness.files import write_whole
 
-_SETTLED_NS = (
-    100_000_000  # a file changed so lately could change again within the same tick
-)
+# A file changed so lately could change again within the same tick.
+_SETTLED_NS = 100_000_000
 
 
 def fingerprint(*facts: object) -> str:

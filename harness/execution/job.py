@@ -73,13 +73,11 @@ class Stage(Struct, frozen=True):
     name: str
     processes: tuple[Process, ...]
     limits: Limits
-    failure: Verdict | None = (
-        "runtime_error"  # what a non-zero status means; None to ignore it
-    )
+    # What a non-zero status means; None to ignore it.
+    failure: Verdict | None = "runtime_error"
     call: Call | None = None
-    files: tuple[
-        File, ...
-    ] = ()  # placed just before it starts, so that earlier stages cannot see them
+    # Placed just before it starts, so that earlier stages cannot see them.
+    files: tuple[File, ...] = ()
     setting_prefix: str = ""  # of the settings that hold its time and memory limits
     keep: Keep | None = None
 
@@ -101,9 +99,8 @@ class Job(Struct, frozen=True, kw_only=True):
     output_bytes: int = 0
     forbidden: tuple[str, ...] = ()
     sees_labels: bool = False  # such a job never leaves this machine
-    tries: int = (
-        1  # how often it starts afresh after an error status that its stage ignores
-    )
+    # How often it starts afresh after an error status that its stage ignores.
+    tries: int = 1
     setup: Setup = Setup()
 
 

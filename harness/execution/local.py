@@ -81,9 +81,8 @@ class _Run:
         self.backend = sandbox.choose(job.setup.sandbox)
         self.python = interpreter(job.setup.environment)
         self.results: list[tuple[Stage, Result]] = []
-        self.given: set[str] = (
-            set()
-        )  # names of the small inputs, which no zip may replace
+        # Names of the small inputs, which no zip may replace.
+        self.given: set[str] = set()
         for file in (file for stage in job.stages for file in stage.files):
             if isinstance(file.source, Tree) and file.source.size <= trees.MOST_COPIED:
                 self.given.update(file.source.names)
@@ -134,9 +133,8 @@ class _Run:
         work = self.folder / "work"
         cases: dict[str, dict[str, object]] = {}
         for stage in self.job.stages:
-            if (
-                cases
-            ):  # an earlier case has read hidden arguments, and must leave nothing behind
+            # An earlier case has read hidden arguments, and must leave nothing behind.
+            if cases:
                 sandbox.remove_tree(str(work))
                 self._unpack()
             try:

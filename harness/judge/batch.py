@@ -34,7 +34,8 @@ class Batch:
     def __init__(
         self, judge: Judge, jobs: int | None = None, progress: Progress | None = None
     ) -> None:
-        self.judge, self._jobs, self._progress = judge, jobs, progress
+        self.judge, self._jobs = judge, jobs
+        self._progress = progress or (lambda ended, _: ended)
         self.faults: dict[int, str | None] = {}
         self.left: dict[int, str] = {}
 
@@ -74,31 +75,16 @@ class Batch:
     def rerun(
         self, ids: Sequence[int], phases: tuple[Phase, ...], team: str | None
     ) -> None:
-        """Those ids, or else all that ran. Longest first, so that the batch does not end on a long run."""
-        store, by_id = self.judge.store, {phase.id: phase for phase in phases}
+        """Those ids, or else all that ran. Longest first, so that none ends the batch late."""
+        store = self.judge.store
         team = team and people.team_named(store, team)
-        chosen = [submissions.get(store, id) for id in ids]
-        for one in chosen:
-            if one.phase not in by_id or team not in (None, one.team):
-                phase = self.judge.competition.by_id.get(one.phase)
-                where = f"of {one.team}, in {phase.name if phase else 'a retired phase'}"
-                raise UsageError(
-                    f"Submission {one.id} is {where}. Check the id, --phase and --team."
-                )
         held: list[int] = []
-        if not ids:
-            chosen = [
-                one for one in submissions.find(store, team=team) if one.phase in by_id
-            ]
-            records = {id: PhaseRecord(self.judge, phase) for id, phase in by_id.items()}
-            held = [one.id for one in chosen if records[one.phase].may_be_misaligned(one)]
-            chosen = [one for one in chosen if one.was_taken and one.id not in held]
-            held = [
-                id
-                for id in held
-                if not any(id in one.rulings.withdrawn for one in records.values())
-            ]
-        self.judge.prepare(tuple(by_id[id] for id in {one.phase for one in chosen}))
+        if ids:
+            chosen = [self._named(id, phases, team) for id in ids]
+        else:
+            chosen, held = self._all_that_ran(phases, team)
+        used = {one.phase for one in chosen}
+        self.judge.prepare(tuple(phase for phase in phases if phase.id in used))
         with store.transaction():
             self._queue_again([one for one in chosen if one.verdict == "harness_error"])
             for one in chosen:
@@ -113,13 +99,33 @@ class Batch:
                 "No submission that ran matches. harness history lists them."
             )
 
+    def _named(self, id: int, phases: tuple[Phase, ...], team: str | None) -> Submission:
+        one = submissions.get(self.judge.store, id)
+        phase = self.judge.competition.by_id.get(one.phase)
+        if phase not in phases or team not in (None, one.team):
+            where = f"of {one.team}, in {phase.name if phase else 'a retired phase'}"
+            step = "Check the id, --phase and --team."
+            raise UsageError(f"Submission {id} is {where}. {step}")
+        return one
+
+    def _all_that_ran(
+        self, phases: tuple[Phase, ...], team: str | None
+    ) -> tuple[list[Submission], list[int]]:
+        """Those to run again, and the ids of uploads that only the organiser can vouch for."""
+        chosen, held = [], []
+        for phase in phases:
+            record = PhaseRecord(self.judge, phase)
+            for one in submissions.find(self.judge.store, phase=phase.id, team=team):
+                if one.was_taken and not record.may_be_misaligned(one):
+                    chosen.append(one)
+                elif record.is_graded(one):
+                    held.append(one.id)
+        return chosen, held
+
     def _is_refused(self, upload: Upload) -> bool:
         team = people.team_named(self.judge.store, upload.team)
-        return bool(
-            PhaseRecord(self.judge, upload.phase).refusal(
-                team, upload.received or time.time()
-            )
-        )
+        record = PhaseRecord(self.judge, upload.phase)
+        return bool(record.refusal(team, upload.received or time.time()))
 
     def _queue_again(self, failed: Sequence[Submission]) -> None:
         """Work that we failed on, the earliest first. It then costs what it would have at first."""
@@ -146,7 +152,7 @@ class Batch:
         jobs = self._jobs or judge.executor.capacity(phase.limits for phase in phases)
         ended = run_all([functools.partial(work.finish, judge, id) for id in ids], jobs)
         try:
-            for at, fault in self._progress(ended, len(ids)) if self._progress else ended:
+            for at, fault in self._progress(ended, len(ids)):
                 self.faults[ids[at]] = fault
         except BaseException:
             ended.close()

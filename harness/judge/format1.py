@@ -74,9 +74,8 @@ def _adopt(
         phase.id,
         inputs,
     )
-    if any(
-        task.ingestion_during_scoring for task in tasks
-    ):  # only a rerun can score these anew
+    # Only a rerun can score these anew.
+    if any(task.ingestion_during_scoring for task in tasks):
         stale = "SELECT run FROM submissions JOIN scores USING (run) WHERE phase = ?1 AND scores.id = score"
         store.rows(
             f"UPDATE runs SET inputs = '' WHERE id IN ({stale} AND scorer != ?2)",
@@ -96,20 +95,16 @@ def _split(
     """Its rows were known by the answers' path, their count and the fraction. The path may have changed."""
     import numpy as np
 
-    key, fraction = (
-        phase.scorer.load(phase.context(competition.setup("none"))).labels,
-        table.private_fraction,
-    )
+    key = phase.scorer.load(phase.context(competition.setup("none"))).labels
+    fraction = table.private_fraction
     assert key
     path = os.path.relpath(phase.dataset.folder / table.labels, competition.folder)
     sql = "SELECT rowid, private_rows FROM format1_splits WHERE name LIKE '% ' || ?2 ORDER BY name != ?1"
     for split, rows in store.rows(
         sql, f"{path} {len(key)} {fraction}", f"{len(key)} {fraction}"
     ):
-        private, places = (
-            np.isin(np.arange(len(key)), json.loads(rows)),
-            np.empty(len(key)),
-        )
+        private = np.isin(np.arange(len(key)), json.loads(rows))
+        places = np.empty(len(key))
         places[private] = fraction * private_rows.draw(key.strata[private])
         places[~private] = fraction + (1 - fraction) * private_rows.draw(
             key.strata[~private]

@@ -46,15 +46,13 @@ def phase_for(
     is_open: Callable[[Phase], bool] = lambda _: True,
 ) -> Phase | None:
     """The phase that was named; else the one in the file's name; else the only open one."""
-    names = (
-        [named]
-        if named
-        else layout.split_name(Path(filename).stem, competition.spellings)[0]
-    )
+    if named:
+        return competition.phase(named)
+    names, _ = layout.split_name(Path(filename).stem, competition.spellings)
     found = [competition.phase(name) for name in names]
-    found = found or [
-        one for one in competition.phases if len(competition.phases) == 1 or is_open(one)
-    ]
+    if not found and len(competition.phases) == 1:
+        return competition.phases[0]
+    found = found or list(filter(is_open, competition.phases))
     return found[0] if len(found) == 1 else None
 
 
@@ -111,11 +109,8 @@ def _inspected(
         new = structs.replace(new, report=zipped.report(report) if report else None)
         notices = zipped.notices(phase.match(zipped)[1], report)
         has_tables = any(name.lower().endswith(TABLE_FILES) for name in zipped.members)
-        flags = (
-            judge.key(phase)[1].leaks(zipped)
-            if has_tables and not phase.takes_uploads
-            else []
-        )
+        may_leak = has_tables and not phase.takes_uploads
+        flags = judge.key(phase)[1].leaks(zipped) if may_leak else []
     except Rejected as error:
         return _rejected(new, str(error))
     return structs.replace(new, notices="\n".join(notices), flags="\n".join(flags))
@@ -132,18 +127,16 @@ def _decide(record: PhaseRecord, upload: Upload, new: Submission) -> Submission:
         is_unpaid_failure = earlier.verdict != "scored" and earlier.cost != "attempt"
         if not (is_unpaid_failure and record.may_do_better(earlier)):
             return earlier
-    # Work that runs again keeps the time at which it first came.
+    first = earlier or new  # work that runs again keeps the time at which it first came
     is_undated = (
         upload.undated and not earlier and record.days_late(new.team, new.received)
     )
     if new.verdict == "rejected" or is_undated:
         refusal: str | None = new.message or _UNDATED
     else:
-        refusal = record.refusal(
-            new.team, (earlier or new).received, but=(earlier or new).id
-        )
+        refusal = record.refusal(new.team, first.received, but=first.id)
     if not refusal:
-        return structs.replace(earlier or new, verdict="queued", run=None)
+        return structs.replace(first, verdict="queued", run=None)
     # A report may come alone, or after the last attempt. It counts if it came in time.
     if new.report and not is_undated and _takes_report(record, new):
         new = structs.replace(new, notices=f"{new.report} is kept as the report.")

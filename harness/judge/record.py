@@ -24,11 +24,9 @@ class PhaseRecord:
         return self.policy.due(self.rulings.extensions.get(team, -math.inf))
 
     def days_late(self, team: str, received: float) -> int:
-        return (
-            0
-            if received <= self._due
-            else self.policy.days_late(received, self.due(team))
-        )
+        if received <= self._due:
+            return 0
+        return self.policy.days_late(received, self.due(team))
 
     def closed(self, team: str, when: float) -> str | None:
         return self.policy.closed(self.phase.name, when, self.due(team))

@@ -14,18 +14,19 @@ def rescore(judge: Judge, phases: Iterable[Phase]) -> tuple[int, list[int]]:
 
     Returns how many there were, and the submissions that need a rerun instead.
     """
-    store, fresh, outdated = judge.store, [], []
+    store = judge.store
+    fresh, outdated = [], []
     for phase in phases:
-        record = PhaseRecord(judge, phase)
         judge.check(phase)
+        record = PhaseRecord(judge, phase)
         scorer, key = judge.key(phase)
-        needs = [
-            (one, record.needs(one)) for one in submissions.find(store, phase=phase.id)
-        ]
-        outdated += [
-            one.id for one, need in needs if need == "rerun" and record.is_graded(one)
-        ]
-        stale = [one for one, need in needs if need == "rescore"]
+        stale = []
+        for one in submissions.find(store, phase=phase.id):
+            need = record.needs(one)
+            if need == "rescore":
+                stale.append(one)
+            elif need == "rerun" and record.is_graded(one):
+                outdated.append(one.id)
         outputs = submissions.outputs(store, (one.run for one in stale))
         for one, scored in zip(stale, map(key.score, outputs.values()), strict=True):
             if scored.verdict == "harness_error":
@@ -34,9 +35,8 @@ def rescore(judge: Judge, phases: Iterable[Phase]) -> tuple[int, list[int]]:
                 )
             fresh.append((one.id, one.run or 0, scorer, scored))
     with store.transaction():
-        in_force = dict(
-            store.rows("SELECT id, run FROM submissions")
-        )  # a rerun may have ended meanwhile
+        # A rerun may have ended meanwhile.
+        in_force = dict(store.rows("SELECT id, run FROM submissions"))
         submissions.settle(
             store, [result for result in fresh if in_force[result[0]] == result[1]]
         )

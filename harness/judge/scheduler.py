@@ -90,9 +90,8 @@ class Scheduler:
             result = error
         with self._changed:
             del self.running[task.lane]
-            if (
-                task.lane in self._lanes
-            ):  # to the back, however long its other work has waited
+            # To the back, however long its other work has waited.
+            if task.lane in self._lanes:
                 self._lanes[task.lane] = self._lanes.pop(task.lane)
             self.dispatch()
             self._changed.notify_all()
@@ -104,17 +103,14 @@ def run_all(
 ) -> Generator[tuple[int, Done], None, None]:
     """Yield each one's place and result as it ends. If the caller is interrupted, all are killed."""
     ended: SimpleQueue[tuple[Task, object]] = SimpleQueue()
-    scheduler, left = (
-        Scheduler(lambda task, result: ended.put((task, result)), jobs),
-        len(works),
-    )
+    scheduler = Scheduler(lambda task, result: ended.put((task, result)), jobs)
+    left = len(works)
     try:
         for at, work in enumerate(works):
             scheduler.add(Task(at, at, work))
         while left:
-            with suppress(
-                Empty
-            ):  # an endless wait would miss a Ctrl-C that another thread received
+            # An endless wait would miss a Ctrl-C that another thread received.
+            with suppress(Empty):
                 task, result = ended.get(timeout=0.1)
                 if isinstance(result, BaseException):
                     raise result

@@ -139,9 +139,8 @@ class QueueService:
             done = trial.Trial(
                 Outcome("harness_error"), Scored("harness_error", cause), []
             )
-        if (
-            done.scored.verdict == "harness_error"
-        ):  # the cause may name the organiser's files
+        # The cause may name the organiser's files.
+        if done.scored.verdict == "harness_error":
             log.error("A trial in %s failed: %s", phase.name, done.scored.message)
             apology = f"{phase.name} could not be tried, through no fault of yours. Ask the organiser."
             done = done._replace(scored=structs.replace(done.scored, message=apology))

@@ -39,9 +39,8 @@ def finish(judge: Judge, id: int) -> str | None:
                 return _judge(judge, id)
             except sandbox.Cancelled:
                 raise
-            except (
-                Exception
-            ) as error:  # whatever it was, this one gets a verdict and the others go on
+            except Exception as error:
+                # Whatever it was, this one gets a verdict and the others go on.
                 fault = our_fault(error if isinstance(error, _EXPLAINED) else repr(error))
                 return _record(judge.store, id, fault, None, unscored(fault))
         time.sleep(0.05)

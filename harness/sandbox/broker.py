@@ -30,12 +30,10 @@ class Broker:
     def __init__(
         self, listener: int, group: int, writable: Sequence[str], shm: str
     ) -> None:
-        self.listener, self.group, self.writable, self.shm = (
-            listener,
-            group,
-            writable,
-            shm,
-        )
+        self.listener = listener
+        self.group = group
+        self.writable = writable
+        self.shm = shm
 
     def answer(self) -> bool:
         poller = select.poll()

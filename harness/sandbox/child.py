@@ -171,9 +171,8 @@ class Child:
             said += data
         os.set_blocking(self.output, False)
         self.readers[self.output] = self._read
-        with suppress(
-            AttributeError, OSError
-        ):  # Without one, the caller looks more often.
+        # Without one, the caller looks more often.
+        with suppress(AttributeError, OSError):
             self.readers[self.keep(os.pidfd_open(self.pid))] = lambda: False
             self.has_pidfd = True
 

@@ -49,9 +49,8 @@ class AnswerKey:
     """A scorer with its answers loaded."""
 
     output_bytes = MB  # the most that an honest run writes
-    labels: "Key | None" = (
-        None  # where the answers are rows, which can be counted and resampled
-    )
+    # Where the answers are rows, which can be counted and resampled.
+    labels: "Key | None" = None
     trial_notice = ""
 
     def score(self, outputs: Outputs) -> Scored:
@@ -79,9 +78,8 @@ class Scorer:
     higher_is_better = True
     columns: Mapping[str, Column] = {}  # on the board, by their keys in a score's metrics
     primary: str | None = None  # the column that is the score, if one is
-    allows_trial = (
-        True  # it can score a dataset's trial, and what it says holds no answers
-    )
+    # It can score a dataset's trial, and what it says holds no answers.
+    allows_trial = True
     is_relative = False  # some of its values depend on the other entries
 
     def describe(self) -> str:

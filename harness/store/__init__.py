@@ -23,9 +23,8 @@ class Store:
         self.folder = folder.resolve()
         self._local = threading.local()
         self._writing = threading.RLock()  # SQLite's own wait is a coarse sleep
-        self.scored: dict[
-            str, tuple[int, list[Any]]
-        ] = {}  # by phase: the last edit read, and the rows
+        # By phase: the last edit read, and the rows.
+        self.scored: dict[str, tuple[int, list[Any]]] = {}
         self.files = Files(self.folder)
         self.cache = Cache(self.folder / "cache")
         version = self._version()

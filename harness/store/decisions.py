@@ -42,9 +42,8 @@ class Rulings:
         self.withdrawn: set[int] = set()
         self.released = False
         extensions: dict[str, list[Decision]] = {}
-        grants = (
-            set()
-        )  # a split copies a grant, which must count once if those teams merge again
+        # A split copies a grant, which must count once if those teams merge again.
+        grants = set()
         for decision in decisions(store, phase):
             team, value = decision.team, decision.value
             match decision.kind:

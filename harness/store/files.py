@@ -46,10 +46,8 @@ class Files:
         self, source: IO[bytes], most: float = math.inf
     ) -> Iterator[tuple[IO[bytes], str]]:
         """A copy with its hash, cut off once it passes `most` bytes. It is removed unless kept."""
-        path, digest = (
-            self._owners / f"{self.owner}.{os.urandom(6).hex()}",
-            hashlib.sha256(),
-        )
+        path = self._owners / f"{self.owner}.{os.urandom(6).hex()}"
+        digest = hashlib.sha256()
         try:
             with path.open("w+b") as file:
                 while file.tell() <= most and (block := source.read(MB)):
@@ -89,9 +87,8 @@ class Files:
             while self._lock is None:
                 lock = (self._owners / os.urandom(8).hex()).open("wb")
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                if os.path.exists(
-                    lock.name
-                ):  # another process may have swept it before it was locked
+                # Another process may have swept it before it was locked.
+                if os.path.exists(lock.name):
                     self._lock = lock
             return os.path.basename(self._lock.name)
 

@@ -225,9 +225,8 @@ def charges(
 def scored(store: Store, phase: str) -> list[ScoredRow]:
     """Oldest first. Only the rows that changed since the last call are read."""
     seen, rows = store.scored.get(phase, (-1, []))
-    newest = (
-        store.value("SELECT max(edit) FROM submissions") or 0
-    )  # first, so that no edit is missed
+    # First, so that no edit is missed.
+    newest = store.value("SELECT max(edit) FROM submissions") or 0
     changed = store.rows(
         """SELECT id, team, received, value, private_value FROM submissions
         WHERE +phase = ? AND edit > ?""",

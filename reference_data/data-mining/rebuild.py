@@ -30,9 +30,8 @@ def main() -> None:
         "solution", type=Path, help="the reference solution's homework4_q2.py"
     )
     train_test = runpy.run_path(str(parser.parse_args().solution))["my_train_test"]
-    warnings.simplefilter(
-        "ignore"
-    )  # The assignment's parameters are deprecated, and do not always converge.
+    # The assignment's parameters are deprecated, and do not always converge.
+    warnings.simplefilter("ignore")
 
     images, labels = load_digits(return_X_y=True)
     for folder in "input", "reference":

@@ -21,11 +21,8 @@ SECONDS = {  # What a case may take: enough even for a file that tries all five 
 PUBLIC_METHODS = ("LinearSVC", "SVC", "LogisticRegression")  # The quick ones.
 HIDDEN_METHODS = ("SVC", "LogisticRegression")
 HANDOUT_PI, HANDOUT_K = 0.75, 10
-HIDDEN_PIS = (
-    0.05,
-    0.06,
-    0.07,
-)  # So few rows that the error is far from that at the handout's share.
+# So few rows that the error is far from that at the handout's share.
+HIDDEN_PIS = (0.05, 0.06, 0.07)
 HIDDEN_KS = (8, 9, 11, 12, 13, 14)
 NOISES = (0.15, 0.2, 0.25, 0.3)
 

@@ -33,9 +33,8 @@ class Moments(NamedTuple):
 
 def moments(X: Array, y: Array, use_bias: bool) -> Moments:
     """The best bias is always ȳ - x̄·w. Centring the rows builds that in, and leaves the bias unpenalised."""
-    x_mean, y_mean = (
-        (X.mean(axis=0), float(y.mean())) if use_bias else (np.zeros(X.shape[1]), 0.0)
-    )
+    x_mean = X.mean(axis=0) if use_bias else np.zeros(X.shape[1])
+    y_mean = float(y.mean()) if use_bias else 0.0
     centred = X - x_mean
     return Moments(
         x_mean, y_mean, centred.T @ centred / len(y), centred.T @ (y - y_mean) / len(y)

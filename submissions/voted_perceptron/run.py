@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Table = NDArray[Any]
-Document = tuple[
-    Table, Table
-]  # The columns of the words that occur, and their counts times the label, ±1.
+# The columns of the words that occur, and their counts times the label, ±1.
+Document = tuple[Table, Table]
 
 PASSES = 10
 
@@ -28,9 +27,8 @@ def read_table(path: str) -> Table:
             path, dtype=np.int32, delimiter=",", ndmin=2, encoding="utf-8-sig"
         )
     except ValueError:
-        return np.asarray_chkfinite(
-            np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
-        )
+        table = np.loadtxt(path, delimiter=",", ndmin=2, encoding="utf-8-sig")
+        return np.asarray_chkfinite(table)
 
 
 def signed_document(row: Table, label: int) -> Document:
@@ -49,9 +47,8 @@ def train(counts: Table, labels: Table) -> tuple[list[Document], list[int]]:
     votes: list[int] = []
     for _ in range(PASSES):
         for words, signed_counts in documents:
-            if (
-                weights[words] @ signed_counts <= 0
-            ):  # The first row always fails, as w starts at zero.
+            # The first row always fails, as w starts at zero.
+            if weights[words] @ signed_counts <= 0:
                 weights[words] += signed_counts
                 updates.append((words, signed_counts))
                 votes.append(1)

@@ -77,9 +77,8 @@ def main() -> None:
         try:
             _report(error, folder)
         finally:
-            os._exit(
-                1
-            )  # whatever the submission did to our streams, and whatever threads it left running
+            # Whatever the submission did to our streams, and whatever threads it left running.
+            os._exit(1)
 
 
 def _check_source(folder: str, file: str, forbidden: list[str]) -> None:
@@ -137,9 +136,8 @@ def _call(module: ModuleType, name: str, arguments: list[Any]) -> Any:
     try:
         return function(*arguments)
     except TypeError as error:
-        if (
-            error.__traceback__ and error.__traceback__.tb_next is None
-        ):  # the body was never entered
+        # The body was never entered.
+        if error.__traceback__ and error.__traceback__.tb_next is None:
             raise WrongSignature(error) from None
         raise
 
