@@ -27,6 +27,7 @@ _USUAL_HEADERS = {
     "y_test",
     "y_train",
 }
+_SUMMARIES = {"total", "totals", "grand total", "sum", "mean", "average"}
 # The least, the most, and the rule in words. Squares of such numbers have finite sums.
 NUMBER = -1e100, 1e100, "it must be a number from -1e100 to 1e100"
 
@@ -106,21 +107,19 @@ def _read(table: Table, rules: Rules) -> Reference:
     digests: dict[bytes, str] = {}
 
     def convert(cells: Cells) -> list[Array]:
-        values = (
-            floats(cells[column])
-            if numeric
-            else cells[column].codes(spellings.__getitem__)
-        )
-        return (
-            [values]
-            if id_at is None
-            else [values, cells[id_at].cleaned().packed(digests=digests)]
-        )
+        own = cells[column]
+        arrays = [floats(own) if numeric else own.codes(spellings.__getitem__)]
+        if id_at is not None:
+            arrays.append(cells[id_at].cleaned().packed(digests=digests))
+        return arrays
 
     values, *packed = table.read(header, convert)
     if not len(values):
         raise BadReference(f"{table.place(0)} is a header, and no labels follow it.")
     ids = None if id_at is None else Ids(packed[0], digests, table, id_at)
+    if ids and ids.texts(slice(-1, None))[0].lower() in _SUMMARIES:
+        rule = "it looks like a spreadsheet's summary. Delete it, or move a real row up"
+        raise table.fault(len(values), id_at or 0, rule)
     if numeric:
         check_numbers(table, header, [column], values, *NUMBER)
         return Reference(values, (), ids, name)

@@ -1,6 +1,8 @@
 """Imports point down the list in docs/architecture.md, and the manual names all that there is."""
 
 import ast
+import graphlib
+import importlib.util
 import re
 import subprocess
 import sys
@@ -36,8 +38,11 @@ def imports(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and not node.level:
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = ".".join(path.relative_to(ROOT).parent.parts)
+            relative = "." * node.level + (node.module or "")
+            module = importlib.util.resolve_name(relative, package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
 def test_imports_point_down():
@@ -55,6 +60,32 @@ def test_imports_point_down():
     assert upwards == []
 
 
+def test_there_is_no_import_cycle_even_inside_functions_or_for_types():
+    paths = [*(ROOT / "harness").rglob("*.py"), *(ROOT / "scoring_program").glob("*.py")]
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in paths
+    }
+    graph = {
+        module: {
+            name if name in modules else name.rpartition(".")[0] for name in imports(path)
+        }
+        for module, path in modules.items()
+    }
+    assert "scoring_program.table" in graph["scoring_program.ids"]
+    graphlib.TopologicalSorter(graph).prepare()  # raises CycleError
+
+
+def test_a_board_needs_no_numpy(course):
+    course.submit(program())
+    command = [sys.executable, "-X", "importtime", "-m", "harness", *course.options()]
+    done = subprocess.run([*command, "leaderboard"], capture_output=True, text=True)
+    assert "100.0000" in done.stdout
+    assert "click" in done.stderr and "numpy" not in done.stderr
+
+
 @pytest.mark.parametrize(
     "folder", ["scoring_program", "harness/execution/inside", "submissions"]
 )
@@ -63,6 +94,7 @@ def test_what_runs_alone_imports_nothing_of_the_engine(folder):
         name.split(".")[0]
         for path in (ROOT / folder).rglob("*.py")
         for name in imports(path)
+        if not name.startswith(folder.replace("/", "."))
     }
     assert names and not names & {"harness", "msgspec", "click"}
 

@@ -325,3 +325,11 @@ def test_runs_alone(tmp_path):
         command, cwd=tmp_path, capture_output=True, text=True, timeout=60
     )
     assert (failed.returncode, failed.stderr) == (1, "It crashed.\n")
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "rmse"])
+def test_a_spreadsheets_total_is_not_taken_for_a_row_of_the_answers(metric):
+    rules = Rules({metric: 1}, id_column="id")
+    with pytest.raises(BadReference, match=r"Line 4 is 'Total'; .* summary"):
+        Key(b"id,y\na,1\nb,1\nTotal,2\n", rules)
+    assert len(Key(b"id,y\nTotal,2\na,1\nb,1\n", rules)) == 3
