@@ -31,9 +31,8 @@ class _Expected(AnswerKey):
     def __init__(self, dataset: Dataset) -> None:
         self._expected = read_data(dataset.answers)
         try:
-            self.best, self._lost = cases.grade(
-                self._expected, cases.perfect(self._expected)
-            )
+            perfect = cases.perfect(self._expected)
+            self.best, self._lost = cases.grade(self._expected, perfect)
             called = [case.name for case in read_cases(dataset)]
             for name in (*called, *self.best.metrics):
                 if called.count(name) != 1 or name not in self.best.metrics:
@@ -42,10 +41,7 @@ class _Expected(AnswerKey):
                     )
         except BadReference as error:
             raise UsageError(f"{dataset.answers}: {error}") from None
-        worth = f"{self.best.value:g} points"
-        self.trial_notice = (
-            f"A trial runs only the public cases, which are worth {worth}."
-        )
+        self.trial_notice = f"A trial runs only the public cases, which are worth {self.best.value:g} points."
 
     def score(self, outputs: Outputs) -> Scored:
         (output,) = outputs.values()

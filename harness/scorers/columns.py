@@ -44,19 +44,19 @@ def check(columns: Sequence[Column], primary: str | None) -> None:
     if primary and primary not in keys:
         raise UsageError(f"primary is {primary}, which is no column's key.")
     for column in columns:
-        fits = column.computation == "mean_rank" and len(column.weights) == len(column.of)
-        faults = {
-            "is listed twice.": keys.count(column.key) > 1,
-            "needs computation and of together.": bool(column.computation)
-            != bool(column.of),
-            "can be computed only of the scorer's columns, or earlier ones.": set(
-                column.of
-            )
-            - known,
-            "takes weights only for mean_rank, one for each column.": column.weights
-            and not fits,
-        }
-        for fault in filter(faults.get, faults):
+        fault = ""
+        takes_weights = column.computation == "mean_rank"
+        if keys.count(column.key) > 1:
+            fault = "is listed twice."
+        elif bool(column.computation) != bool(column.of):
+            fault = "needs computation and of together."
+        elif not known.issuperset(column.of):
+            fault = "can be computed only of the scorer's columns, or earlier ones."
+        elif column.weights and not (
+            takes_weights and len(column.weights) == len(column.of)
+        ):
+            fault = "takes weights only for mean_rank, one for each column."
+        if fault:
             raise UsageError(f"the column {column.key} {fault}")
         if not column.by_rank:
             known.add(column.key)
@@ -65,28 +65,31 @@ def check(columns: Sequence[Column], primary: str | None) -> None:
 def with_ranks(
     columns: Sequence[Column], rows: Sequence[Mapping[str, float]]
 ) -> list[dict[str, float]]:
-    """Add the columns that compare the rows. Ranks are dense, and a missing value comes last."""
-    signs = {column.key: column.sign for column in columns}
+    """Add the columns that compare the rows."""
+    by_key = {column.key: column for column in columns}
     filled = [dict(row) for row in rows]
-    for column in (column for column in columns if column.by_rank):
-        ranks = []
-        for key in column.of:
-            values = [
-                round(signs[key] * row[key], 12) if key in row else None for row in rows
-            ]
-            ordered = sorted({value for value in values if value is not None})
-            places = {value: place for place, value in enumerate([*ordered, None], 1)}
-            ranks.append([places[value] for value in values])
-        for row, own in zip(filled, zip(*ranks, strict=True), strict=True):
-            terms = (
-                [1 / rank for rank in own]
-                if column.computation == "reciprocal_rank"
-                else own
-            )
-            weighted = sum(
-                weight * rank for weight, rank in zip(column.weights, own, strict=False)
-            )
-            row[column.key] = round(
-                weighted if column.weights else sum(terms) / len(own), 12
-            )
+    for column in columns:
+        if column.by_rank:
+            ranks = [_ranks(by_key[key], rows) for key in column.of]
+            for row, own in zip(filled, zip(*ranks, strict=True), strict=True):
+                row[column.key] = round(_mean_rank(column, own), 12)
     return filled
+
+
+def _ranks(column: Column, rows: Sequence[Mapping[str, float]]) -> list[int]:
+    """Ranks are dense, and a missing value comes last."""
+    key, sign = column.key, column.sign
+    values = [round(sign * row[key], 12) if key in row else None for row in rows]
+    ordered = sorted({value for value in values if value is not None})
+    places = {value: place for place, value in enumerate([*ordered, None], 1)}
+    return [places[value] for value in values]
+
+
+def _mean_rank(column: Column, ranks: Sequence[int]) -> float:
+    if column.weights:
+        return sum(
+            weight * rank for weight, rank in zip(column.weights, ranks, strict=False)
+        )
+    if column.computation == "reciprocal_rank":
+        return sum(1 / rank for rank in ranks) / len(ranks)
+    return sum(ranks) / len(ranks)

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from scoring_program.key import Key
 
 TABLE_FILES = (".csv", ".tsv", ".txt", ".dat", ".zip")
-_MOST_FILES = (
-    50  # this runs before the receipt, so a zip of many small tables must not hold it up
-)
+# This runs before the receipt, so a zip of many small tables must not hold it up.
+_MOST_FILES = 50
+_MOST_BYTES = 16 * archive.MB  # of one file
 
 
 def carried_labels(key: "Key", dataset: Dataset, zipped: archive.Archive) -> list[str]:
@@ -30,12 +30,10 @@ def carried_labels(key: "Key", dataset: Dataset, zipped: archive.Archive) -> lis
     for name, data in _tables(zipped, range(len(key), 20 * key.max_bytes), depth=1):
         # A wide table of features is no label file, and is not worth parsing.
         is_wide = data.partition(b"\n")[0].count(b",") > 2 and data.count(b"\n") > 1
+        if is_wide and not key.rules.label_column:
+            continue
         with suppress(BadReference, UsageError):
-            labels = (
-                []
-                if is_wide and not key.rules.label_column
-                else read_labels(data, key.rules)
-            )
+            labels = read_labels(data, key.rules)
             if len(labels) == len(key) and labels == key.labels:
                 flags.append(f"{name} holds the hidden labels.")
             elif len(labels) > len(key) and len(dataset.inputs) > 1:
@@ -53,15 +51,15 @@ def _tables(
     zipped: archive.Archive, sizes: range, depth: int
 ) -> Iterator[tuple[str, bytes]]:
     """The smallest text tables, also those of a zip inside the zip."""
-    largest = min(sizes.stop, 16 * archive.MB)
-    fitting = [
-        (info.file_size, name)
-        for name, info in zipped.members.items()
-        if sizes.start
-        <= info.file_size
-        <= (16 * archive.MB if name.lower().endswith(".zip") else largest)
-        and name.lower().endswith(TABLE_FILES)
-    ]
+    fitting = []
+    for name, info in zipped.members.items():
+        is_zip = name.lower().endswith(".zip")
+        largest = _MOST_BYTES if is_zip else min(sizes.stop, _MOST_BYTES)
+        if (
+            name.lower().endswith(TABLE_FILES)
+            and sizes.start <= info.file_size <= largest
+        ):
+            fitting.append((info.file_size, name))
     budget = 32 * archive.MB
     for size, name in sorted(fitting)[:_MOST_FILES]:
         budget -= size
@@ -73,6 +71,5 @@ def _tables(
             depth -= 1
             with suppress(Rejected):
                 inner = archive.listed(io.BytesIO(zipped.read(name)), Caps())
-                yield from (
-                    (f"{file} in {name}", data) for file, data in _tables(inner, sizes, 0)
-                )
+                for file, data in _tables(inner, sizes, depth=0):
+                    yield f"{file} in {name}", data

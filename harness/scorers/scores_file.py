@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +13,12 @@ from harness.scorers.columns import Column
 from harness.text import some
 
 _MOST_PAGE = 16 * MB
+_COMPUTATIONS: dict[str | None, Callable[[list[float]], float]] = {
+    "avg": lambda parts: sum(parts) / len(parts),
+    "sum": sum,
+    "min": min,
+    "max": max,
+}
 _NESTED = r"(?m)^\S.*:[ \t\r]*\n(?:[ \t\r-].*\n?|\n)+"
 
 
@@ -50,14 +56,7 @@ def values(
     for column in columns:
         parts = [found[key] for key in column.of if key in found]
         if parts and not column.by_rank:
-            total = sum(parts)
-            every = {
-                "avg": total / len(parts),
-                "sum": total,
-                "min": min(parts),
-                "max": max(parts),
-            }
-            found[column.key] = _number(column, every[str(column.computation)])
+            found[column.key] = _number(column, _COMPUTATIONS[column.computation](parts))
     if needed not in found:
         keys = some(map(str, given)) or "no key"
         raise NoScore(
@@ -67,8 +66,11 @@ def values(
 
 
 def page(written: Outputs) -> bytes:
-    pages = [name for name in written if name.endswith(".html")]
-    pages = [name for name in pages if 0 < written[name].stat().st_size < _MOST_PAGE]
+    pages = [
+        name
+        for name, path in written.items()
+        if name.endswith(".html") and 0 < path.stat().st_size < _MOST_PAGE
+    ]
     pages.sort(key=lambda name: (name != "detailed_results.html", name.count("/"), name))
     return written[pages[0]].read_bytes() if pages else b""
 
@@ -93,7 +95,6 @@ def _number(column: Column, value: object) -> float:
     with suppress(ValueError, OverflowError):
         if isinstance(value, str | int | float) and math.isfinite(float(value)):
             return float(value)
-    shown = some([str(value)])
     raise NoScore(
-        f"The scorer gave {shown} for {column.key}, which is not a finite number."
+        f"The scorer gave {some([str(value)])} for {column.key}, which is not a finite number."
     )
