@@ -17,9 +17,11 @@ class CasesRunner(Runner, frozen=True):
         return tuple(dict.fromkeys(case.file for case in read_cases(dataset)))
 
     def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
-        stages = self._stages(dataset, limits)
         return Job(
-            zip=zip, stages=stages, output=f"work/{self.output}", forbidden=self.forbidden
+            zip=zip,
+            stages=self._stages(dataset, limits),
+            output=f"work/{self.output}",
+            forbidden=self.forbidden,
         )
 
     def check(self, dataset: Dataset, limits: Limits) -> None:
@@ -42,12 +44,17 @@ class CasesRunner(Runner, frozen=True):
             signature = (
                 f"{case.function} with {len(case.arguments)} parameters in {case.file}"
             )
-            files = (
-                File(arrays(dataset, case), "work"),
-                File(bytes(case.args), f"work/{ARGUMENTS}"),
+            stage = Stage(
+                name=case.name,
+                processes=driven(self, case.file, case.function, "case"),
+                limits=structs.replace(
+                    limits, seconds=case.time_limit or spare / sharing
+                ),
+                call=Call(signature, case.name),
+                files=(
+                    File(arrays(dataset, case), "work"),
+                    File(bytes(case.args), f"work/{ARGUMENTS}"),
+                ),
             )
-            own = structs.replace(limits, seconds=case.time_limit or spare / sharing)
-            processes = driven(self, case.file, case.function, "case")
-            call = Call(signature, case.name)
-            stages.append(Stage(case.name, processes, own, call=call, files=files))
+            stages.append(stage)
         return tuple(stages)

@@ -16,11 +16,10 @@ from harness.execution.job import File, Job, Keep, Stage, Zip
 from harness.execution.programs import Platform, Task
 from harness.layout import SETTINGS
 from harness.runners import Runner
-from harness.sandbox import Limits
+from harness.sandbox import Limits, Process
 
-_LONGEST_COMMAND = (
-    4096  # with its variables filled in, it must still be one that the kernel starts
-)
+# With its variables filled in, it must still be one that the kernel starts.
+_LONGEST_COMMAND = 4096
 Lines = list[list[str]]
 Step = tuple[Stage, list[str]]  # and the folders that the zip is unpacked to for it
 
@@ -41,13 +40,15 @@ class CodalabRunner(Runner, frozen=True, kw_only=True):
         root = _root(listing) if self.platform == "codalab" else ""
         own = _own_commands(self.platform, listing, root) if self.takes_code else None
         is_code = own is not None or any(name.endswith(".py") for name in listing.members)
+        notes = "code: true\n" if is_code else "code: false\n"
         stages, folders = [], []
         for at, task in enumerate(self.tasks):
-            stage, unpacked = self._step(task, str(at), own, limits)
-            keep = stage.keep and structs.replace(
-                stage.keep, notes=f"code: {str(is_code).lower()}\n"
+            keep = Keep(f"{at}/output", str(at), () if self.takes_code else None, notes)
+            name = task.name if len(self.tasks) > 1 else "run"
+            stage, unpacked = self._step(
+                task, Stage(name, (), limits, keep=keep), str(at), own
             )
-            stages.append(structs.replace(stage, keep=keep))
+            stages.append(stage)
             folders += unpacked
         return Job(
             zip=structs.replace(zip, root=root, to=tuple(folders)),
@@ -60,17 +61,15 @@ class CodalabRunner(Runner, frozen=True, kw_only=True):
     def check(self, dataset: Dataset, limits: Limits) -> None:
         for task in self.tasks:
             if task.meets_labels and not self.allow_label_access:
-                settings = dataset.folder.with_name(
-                    SETTINGS
-                )  # tasks cannot move the data folder
+                # Tasks cannot move the data folder.
+                settings = dataset.folder.with_name(SETTINGS)
                 raise UsageError(label_refusal(self.phase, task, settings))
 
     def call(self, dataset: Dataset) -> str:
         return f"{self.platform} {self.takes_code} {len(self.tasks)}"
 
-    def _step(self, task: Task, run: str, own: Lines | None, limits: Limits) -> Step:
-        keep = Keep(f"{run}/output", run, () if self.takes_code else None)
-        stage = Stage(task.name if len(self.tasks) > 1 else "run", (), limits, keep=keep)
+    def _step(self, task: Task, stage: Stage, run: str, own: Lines | None) -> Step:
+        """Fill the empty stage with the task's processes and files."""
         if task.ingestion_during_scoring:
             return _beside_scorer(task, stage, run)
         if self.takes_code and self.platform == "codabench":
@@ -96,9 +95,8 @@ def _where_to_allow(phase: str, settings: Path) -> str:
         for table in re.finditer(r"(?ms)^[ \t]*\[\[phase\]\].*?(?=^[ \t]*\[|\Z)", text):
             if tomllib.loads(table[0])["phase"][0].get("name") == phase:
                 key = re.search(r"(?m)^[ \t]*allow_label_access\b", table[0])
-                line = (
-                    text.count("\n", 0, table.start() + (key.start() if key else 0)) + 1
-                )
+                offset = table.start() + (key.start() if key else 0)
+                line = text.count("\n", 0, offset) + 1
                 where = f"line {line} of {SETTINGS}"
                 return f"change {where} to" if key else f"add this below {where}"
     return f"set this for the phase in {SETTINGS}"
@@ -106,14 +104,11 @@ def _where_to_allow(phase: str, settings: Path) -> str:
 
 def _root(zipped: Archive) -> str:
     """CodaLab unwraps a folder that holds a metadata file."""
-    wrapped = [
-        name
-        for name in zipped.members
-        if basename(name) == "metadata" and name.count("/") == 1
-    ]
-    return (
-        dirname(wrapped[0]) + "/" if wrapped and "metadata" not in zipped.members else ""
-    )
+    if "metadata" not in zipped.members:
+        for name in zipped.members:
+            if basename(name) == "metadata" and name.count("/") == 1:
+                return dirname(name) + "/"
+    return ""
 
 
 def _own_commands(platform: Platform, zipped: Archive, root: str) -> Lines | None:
@@ -122,10 +117,8 @@ def _own_commands(platform: Platform, zipped: Archive, root: str) -> Lines | Non
         if name in zipped.members:
             try:
                 lines = programs.commands(next(zipped.chunks(name), b""), platform)
-                if (
-                    sum(len(word) + 1 for line in lines for word in line)
-                    > _LONGEST_COMMAND
-                ):
+                length = sum(len(word) + 1 for line in lines for word in line)
+                if length > _LONGEST_COMMAND:
                     raise ValueError(
                         f"its command is longer than {_LONGEST_COMMAND:,} characters"
                     )
@@ -138,36 +131,32 @@ def _own_commands(platform: Platform, zipped: Archive, root: str) -> Lines | Non
 
 
 def _on_codalab(task: Task, stage: Stage, run: str, own: Lines) -> Step:
-    processes, files = {}, programs.copies(task.input, f"{run}/input")
+    processes = {}
+    files = programs.copies(task.input, f"{run}/input")
     if own:
         processes["exitCode"] = programs.on_codalab(own, run, program="program")
     if task.ingestion:
-        lines, home = (
+        processes["ingestionExitCode"] = programs.on_codalab(
             programs.own_commands(task.ingestion, "codalab"),
-            "ingestion_program",
+            run,
+            program="ingestion_program",
+            ingestion_program="ingestion_program",
+            submission_program="program",
+            hidden="hidden",
         )
-        folders = {
-            "program": home,
-            home: home,
-            "submission_program": "program",
-            "hidden": "hidden",
-        }
-        processes["ingestionExitCode"] = programs.on_codalab(lines, run, **folders)
-        files += programs.copies(task.ingestion, f"{run}/{home}")
-        files += programs.copies(
-            task.reference if task.ingestion_reads_labels else None, f"{run}/hidden"
-        )
+        labels = task.reference if task.ingestion_reads_labels else None
+        files += programs.copies(task.ingestion, f"{run}/ingestion_program")
+        files += programs.copies(labels, f"{run}/hidden")
     # Results often come with a metadata file that only describes them.
     unpacked = [f"{run}/program" if processes else f"{run}/output"]
-    keep = Keep(f"{run}/output", run, tuple(processes))
-    return structs.replace(
-        stage, processes=(*processes.values(),), files=tuple(files), keep=keep
-    ), unpacked
+    return _running(stage, run, processes, files), unpacked
 
 
 def _on_codabench(task: Task, stage: Stage, run: str, own: Lines | None) -> Step:
     processes, files = {}, []
-    folders = {"output": "output"} | ({"input_data": "input_data"} if task.input else {})
+    folders = {"output": "output"}
+    if task.input:
+        folders["input_data"] = "input_data"
     if own:
         seen = folders | {"program": "submission"}
         processes["exitCode"] = programs.on_codabench(
@@ -185,11 +174,8 @@ def _on_codabench(task: Task, stage: Stage, run: str, own: Lines | None) -> Step
     if own is None or not processes:
         unpacked.append(f"{run}/output")
     # Result submissions rely on it that a crash of ingestion is ignored.
-    keep = Keep(f"{run}/output", run, tuple(processes))
-    ran = (*processes.values(),)
-    return structs.replace(
-        stage, processes=ran, failure=None, files=tuple(files), keep=keep
-    ), unpacked
+    stage = structs.replace(stage, failure=None)
+    return _running(stage, run, processes, files), unpacked
 
 
 def _beside_scorer(task: Task, stage: Stage, run: str) -> Step:
@@ -215,8 +201,19 @@ def _beside_scorer(task: Task, stage: Stage, run: str) -> Step:
     files.append(
         File(b"exitCode: null\nelapsedTime: null\n", f"{run}/input/res/metadata")
     )
-    keep = Keep(f"{run}/output", run, ("exitCode", "ingestionExitCode"))
-    both = structs.replace(
-        stage, processes=(scorer, ingestion), failure=None, files=tuple(files), keep=keep
+    processes = {"exitCode": scorer, "ingestionExitCode": ingestion}
+    stage = structs.replace(stage, failure=None)
+    return _running(stage, run, processes, files), [f"{run}/input/res"]
+
+
+def _running(
+    stage: Stage, run: str, processes: dict[str, Process], files: list[File]
+) -> Stage:
+    """Each process's key names its exit status in the output's metadata file."""
+    assert stage.keep
+    return structs.replace(
+        stage,
+        processes=tuple(processes.values()),
+        files=tuple(files),
+        keep=structs.replace(stage.keep, statuses=tuple(processes)),
     )
-    return both, [f"{run}/input/res"]

@@ -18,12 +18,19 @@ class CommandRunner(Runner, frozen=True, kw_only=True):
         return layout.entry_files("command", self.entry, dataset.folder)
 
     def job(self, zip: Zip, listing: Archive, dataset: Dataset, limits: Limits) -> Job:
-        building = in_work(*self.build)
         build = Stage(
-            "build", building, self.build_limits, "build_error", setting_prefix="build_"
+            name="build",
+            processes=in_work(*self.build),
+            limits=self.build_limits,
+            failure="build_error",
+            setting_prefix="build_",
         )
-        running = in_work(*self.command, *paths(self, dataset))
-        run = Stage("run", running, limits, files=inputs(dataset))
+        run = Stage(
+            name="run",
+            processes=in_work(*self.command, *paths(self, dataset)),
+            limits=limits,
+            files=inputs(dataset),
+        )
         stages = (build, run) if self.build else (run,)
         return Job(zip=zip, stages=stages, output=f"work/{self.output}")
 

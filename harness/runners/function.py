@@ -17,9 +17,13 @@ class FunctionRunner(Runner, frozen=True):
         ]
         if names[-1:] == ["Xtest_file"]:
             names[-1] = "test_data_file"
-        call = Call(f"run({', '.join([*names, 'pred_file'])}) in run.py")
-        processes = driven(self, "run.py", "run", "paths", *paths(self, dataset))
-        stage = Stage("run", processes, limits, call=call, files=inputs(dataset))
+        stage = Stage(
+            name="run",
+            processes=driven(self, "run.py", "run", "paths", *paths(self, dataset)),
+            limits=limits,
+            call=Call(f"run({', '.join([*names, 'pred_file'])}) in run.py"),
+            files=inputs(dataset),
+        )
         return Job(
             zip=zip,
             stages=(stage,),

@@ -26,8 +26,9 @@ class PredictionsRunner(Runner, frozen=True):
         ]
         found = named or typed or members
         if len(found) > 1:
-            question = f"Which of {some(found)} holds the predictions?"
-            raise Rejected(f"{question} Hand in one {self.output}.")
+            raise Rejected(
+                f"Which of {some(found)} holds the predictions? Hand in one {self.output}."
+            )
         return Job(zip=zip, stages=(), output=f"work/{listing.path_of(found[0])}")
 
     def call(self, dataset: Dataset) -> str:
