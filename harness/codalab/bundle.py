@@ -5,7 +5,7 @@ import functools
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar, get_args
 
@@ -33,28 +33,26 @@ _LOOKS = {
     "column_groups",
 }
 Table = TypeVar("Table", bound=msgspec.Struct)
+Settings = dict[str, Any]  # a table of competition.toml
 
 
 class Bundle:
     """Reads the folder `root`, and copies what the manifest names into the competition's folder, `draft`."""
 
     def __init__(self, root: Path, draft: Path) -> None:
-        self.draft, self.notes = draft, list[str]()
-        self.left: dict[str, None] = {}  # the keys that were not carried over
+        self.draft = draft
+        self.notes: list[str] = []
+        self.ignored_keys: list[str] = []
         self._placed: dict[Path, str] = {}
         self._size = self._count = 0
         self._hash = functools.cache(content_hash)
-        found = [
-            path.parent
-            for pattern in ("", "*/")
-            for path in root.glob(pattern + MANIFEST)
-        ]
-        if not found or (found[0] != root and len(found) > 1):
+        found = [*root.glob(MANIFEST), *root.glob(f"*/{MANIFEST}")]
+        if not found or (found[0].parent != root and len(found) > 1):
             holds = some(sorted(path.name for path in root.iterdir())) or "nothing"
             raise UsageError(
                 f"The bundle needs one {MANIFEST} at its top; it holds {holds}."
             )
-        self.root = found[0]
+        self.root = found[0].parent
         if self.root != root:
             self.note(
                 f"{MANIFEST} is in {self.root.name}/. Both platforms need it at the top of the zip."
@@ -81,8 +79,10 @@ class Bundle:
         given = {}
         for key, value in raw.items():
             if key not in fields:
-                self.left |= {str(key): None} if value and key not in _LOOKS else {}
+                if value and key not in _LOOKS:
+                    self.ignored_keys.append(str(key))
             elif value not in (None, ""):
+                # YAML reads a title such as 2027 as a number.
                 is_text = fields[key].type is str and isinstance(
                     value, int | float | dt.date
                 )
@@ -96,9 +96,8 @@ class Bundle:
             missing = re.match(r"Object missing required field `(\w+)", cause)
             if missing:
                 raise invalid(where + missing[1], "is missing") from None
-            raise invalid(
-                where + key, f"is not valid: {cause}" + "`" * (cause.count("`") % 2)
-            ) from None
+            closing = "`" if cause.count("`") % 2 else ""
+            raise invalid(where + key, f"is not valid: {cause}{closing}") from None
 
     def path(self, name: str, key: str) -> Path:
         relative = PurePosixPath(name.strip().replace("\\", "/"))
@@ -132,9 +131,8 @@ class Bundle:
         if not name:
             return None
         path = self.path(name, key)
-        if (
-            not path.exists() and path.suffix == ".zip"
-        ):  # a checkout holds the folder that its build zips
+        # A checkout holds the folder that its build zips.
+        if not path.exists() and path.suffix == ".zip":
             path = self.path(name.strip().removesuffix(".zip"), key)
         if path in self._placed:
             return self._placed[path]
@@ -160,24 +158,20 @@ class Bundle:
         places = [
             self.folder(name, where + key, needed=False) for key, name in names.items()
         ]
-        return [*filter(None, places)]
+        return [place for place in places if place]
 
     def holds(self, outer: str | None, inner: str | None) -> bool:
         """Whether one copied folder has every file of another. A dump gives each use a zip of its own."""
         if not (outer and inner) or outer == inner:
             return bool(outer and inner)
-        found, wanted = (
-            files_under(str(self.draft / folder)).values() for folder in (outer, inner)
-        )
-        names = {
-            path.name
-            for path in wanted
-            if path.stem.lower() not in ("metadata", "readme")
-        }
-        has, needs = (
-            {(path.name, self._hash(path)) for path in paths if path.name in names}
-            for paths in (found, wanted)
-        )
+        paths = files_under(str(self.draft / inner)).values()
+        wanted = [
+            path for path in paths if path.stem.lower() not in ("metadata", "readme")
+        ]
+        names = {path.name for path in wanted}
+        paths = files_under(str(self.draft / outer)).values()
+        has = {(path.name, self._hash(path)) for path in paths if path.name in names}
+        needs = {(path.name, self._hash(path)) for path in wanted}
         return bool(needs) and needs <= has
 
     def _copy(self, source: Path, target: Path, key: str, unwrap: bool) -> None:
@@ -197,17 +191,20 @@ class Bundle:
             self._unzip(source, target, key)
         else:
             raise invalid(key, "must name a zip or a folder")
-        if unwrap:  # as CodaLab does
-            wrapped = sorted(path.parent for path in target.glob("*/metadata"))
-            if wrapped and not (
-                (target / "metadata").exists() and len([*target.iterdir()]) > 2
-            ):
-                inner = wrapped[0].rename(target.with_name(target.name + ".inner"))
-                shutil.rmtree(target)
-                inner.rename(target)
-            for inner in sorted(target.glob("*.zip")):
-                if inner.is_file() and not inner.with_suffix("").exists():
-                    self._unzip(inner, inner.with_suffix(""), key)
+        if unwrap:
+            self._unwrap(target, key)
+
+    def _unwrap(self, target: Path, key: str) -> None:
+        """As CodaLab does: lift the folder that has a metadata file, then unpack the zips."""
+        wrapped = sorted(path.parent for path in target.glob("*/metadata"))
+        is_top = (target / "metadata").exists() and len(list(target.iterdir())) > 2
+        if wrapped and not is_top:
+            inner = wrapped[0].rename(target.with_name(target.name + ".inner"))
+            shutil.rmtree(target)
+            inner.rename(target)
+        for inner in sorted(target.glob("*.zip")):
+            if inner.is_file() and not inner.with_suffix("").exists():
+                self._unzip(inner, inner.with_suffix(""), key)
 
     def _unzip(self, source: Path, target: Path, key: str) -> None:
         with unzipping(f"{key} ({source.name})"), archive.opened(source, CAPS) as zipped:
@@ -215,7 +212,8 @@ class Bundle:
             zipped.unpack(target)
 
     def _spend(self, sizes: list[int]) -> None:
-        self._size, self._count = self._size + sum(sizes), self._count + len(sizes)
+        self._size += sum(sizes)
+        self._count += len(sizes)
         if (
             self._size > CAPS.unpacked_limit * archive.MB
             or self._count > CAPS.member_limit
@@ -244,18 +242,13 @@ def moment(value: object, key: str) -> dt.datetime:
     """As Codabench reads text: month first. With no offset, it is UTC."""
     from dateutil import parser
 
-    try:
+    with suppress(ValueError, OverflowError):
         # A part that the text leaves out shows as a difference between the two.
-        one, other = (
-            parser.parse(str(value), default=dt.datetime(2000 + n, n, n)) for n in (1, 3)
-        )
-        if one == other:
-            found: dt.datetime = (
-                one.astimezone(dt.UTC) if one.tzinfo else one.replace(tzinfo=dt.UTC)
+        found = parser.parse(str(value), default=dt.datetime(2001, 1, 1))
+        if found == parser.parse(str(value), default=dt.datetime(2003, 3, 3)):
+            return (
+                found.astimezone(dt.UTC) if found.tzinfo else found.replace(tzinfo=dt.UTC)
             )
-            return found
-    except (ValueError, OverflowError):
-        pass
     raise invalid(
         key,
         f'is {some([str(value)])}, which is no date. Write it as "2027-02-05 23:59:00"',

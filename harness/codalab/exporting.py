@@ -55,41 +55,41 @@ def export(judge: Judge, phases: Sequence[Phase], out: Path) -> list[str]:
             )
         judge.check(phase)
     phases = sorted(phases, key=_start)
-    together = all(
-        one.policy.deadline
-        and _stamp(one.policy.deadline) < _stamp(_start(later))
-        and _board(one) == _board(later)
-        for one, later in pairwise(phases)
-    )
     bundles, lines = {out: phases}, []
-    if not together:
+    if not all(_can_follow(earlier, later) for earlier, later in pairwise(phases)):
         lines.append(
             "Codabench's phases cannot overlap, and share one board, so each is a bundle of its own."
         )
-        names = [re.sub(r"[^\w-]", "_", phase.name) for phase in phases]
-        names = [
-            f"{name}-{at + 1}" if names.count(name) > 1 else name
-            for at, name in enumerate(names)
-        ]
-        bundles = {
-            out.with_stem(f"{out.stem}-{name}"): [one]
-            for name, one in zip(names, phases, strict=True)
-        }
+        bundles = _one_each(phases, out)
     starting_kit = io.BytesIO()
     kit.write(competition, starting_kit)
     for path, own in bundles.items():
-        title = competition.title + (
-            f": {own[0].name}" if len(own) < len(competition.phases) else ""
-        )
+        title = competition.title
+        if len(own) < len(competition.phases):
+            title += f": {own[0].name}"
         files = _files(structs.replace(competition, phases=tuple(own)), title, judge)
         with drafted(path) as draft:
             archive.pack(files | {"starting_kit.zip": starting_kit.getvalue()}, draft)
         lines.append(f"Wrote {path}.")
     lines.append("A bundle holds the hidden labels: upload it, but do not hand it out.")
-    return [
-        *lines,
-        *dict.fromkeys(note for phase in phases for note in _notes(competition, phase)),
-    ]
+    notes = [note for phase in phases for note in _notes(competition, phase)]
+    return [*lines, *dict.fromkeys(notes)]
+
+
+def _can_follow(earlier: Phase, later: Phase) -> bool:
+    """Whether the two can be phases of one bundle."""
+    end = earlier.policy.deadline
+    ends_first = end is not None and _stamp(end) < _stamp(_start(later))
+    return ends_first and _board(earlier) == _board(later)
+
+
+def _one_each(phases: Sequence[Phase], out: Path) -> dict[Path, list[Phase]]:
+    names = [re.sub(r"[^\w-]", "_", phase.name) for phase in phases]
+    bundles = {}
+    for at, (name, phase) in enumerate(zip(names, phases, strict=True), 1):
+        suffix = f"{name}-{at}" if names.count(name) > 1 else name
+        bundles[out.with_stem(f"{out.stem}-{suffix}")] = [phase]
+    return bundles
 
 
 def _notes(competition: Competition, phase: Phase) -> Iterator[str]:
@@ -116,35 +116,30 @@ def _notes(competition: Competition, phase: Phase) -> Iterator[str]:
 def _files(competition: Competition, title: str, judge: Judge) -> Files:
     scorer = archive.files_in(Path(scoring_program.__file__).parent)
     files: Files = {f"scoring_program/{name}": path for name, path in scorer.items()}
-    tasks, phases, solved = [], [], dict[Path, list[int]]()
+    solved: dict[Path, list[int]] = {}  # the tasks of each example
     for at, phase in enumerate(competition.phases):
-        own = _task_files(judge, phase)
-        files |= {f"task{at}/{name}": data for name, data in own.items()}
-        folders = {
-            key: f"task{at}/{key}"
-            for key in ("ingestion_program", "input_data", "reference_data")
+        files |= {
+            f"task{at}/{name}": data for name, data in _task_files(judge, phase).items()
         }
-        tasks.append(
-            {"index": at, "name": phase.name, "scoring_program": "scoring_program"}
-            | folders
-        )
-        phases.append(_phase(phase, at))
         for folder in phase.examples.values():
             solved.setdefault(folder, []).append(at)
     solutions = []
-    for at, (folder, indexes) in enumerate(solved.items()):
-        name, example = folder.name, archive.files_in(folder)
+    for at, (folder, tasks) in enumerate(solved.items()):
+        example = archive.files_in(folder)
         if not example:
-            raise UsageError(f"The folder {name}, named as an example, is missing.")
-        if "run.py" not in example:
-            continue
-        place = f"solutions/{at}-{name}"
-        files |= {
-            f"{place}/{file}": path
-            for file, path in example.items()
-            if not path.is_symlink()
-        }
-        solutions.append({"index": at, "name": name, "path": place, "tasks": indexes})
+            raise UsageError(
+                f"The folder {folder.name}, named as an example, is missing."
+            )
+        if "run.py" in example:
+            place = f"solutions/{at}-{folder.name}"
+            files |= {
+                f"{place}/{file}": path
+                for file, path in example.items()
+                if not path.is_symlink()
+            }
+            solutions.append(
+                {"index": at, "name": folder.name, "path": place, "tasks": tasks}
+            )
     manifest = {
         "version": 2,
         "title": title[:256],
@@ -152,9 +147,9 @@ def _files(competition: Competition, title: str, judge: Judge) -> Files:
         "docker_image": IMAGE,
         "terms": "pages/terms.md",
         "pages": [{"title": "Overview", "file": "pages/overview.md"}],
-        "tasks": tasks,
+        "tasks": [_task(phase, at) for at, phase in enumerate(competition.phases)],
         "solutions": solutions,
-        "phases": phases,
+        "phases": [_phase(phase, at) for at, phase in enumerate(competition.phases)],
         "leaderboards": [_board(competition.phases[0])],
     }
     return files | {
@@ -172,7 +167,8 @@ def _ingestion(phase: Phase) -> dict[str, object]:
 
 
 def _task_files(judge: Judge, phase: Phase) -> Files:
-    settings, key = _ingestion(phase), judge.key(phase)[1].labels
+    settings = _ingestion(phase)
+    key = judge.key(phase)[1].labels
     assert key
     labels = Path(phase.dataset.labels).name.removesuffix(".gz")
     private = np.arange(len(key))[key.parts[1]].tolist() if len(key.parts) > 1 else []
@@ -201,6 +197,17 @@ def _task_files(judge: Judge, phase: Phase) -> Files:
     }
 
 
+def _task(phase: Phase, at: int) -> dict[str, Any]:
+    return {
+        "index": at,
+        "name": phase.name,
+        "scoring_program": "scoring_program",
+        "ingestion_program": f"task{at}/ingestion_program",
+        "input_data": f"task{at}/input_data",
+        "reference_data": f"task{at}/reference_data",
+    }
+
+
 def _phase(phase: Phase, at: int) -> dict[str, Any]:
     return {
         "index": at,
@@ -219,7 +226,8 @@ def _phase(phase: Phase, at: int) -> dict[str, Any]:
 
 
 def _board(phase: Phase) -> dict[str, Any]:
-    rising = {name: METRICS[name].higher_is_better for name in phase.scorer.columns}
+    rising = {"score": phase.scorer.higher_is_better}
+    rising |= {name: METRICS[name].higher_is_better for name in phase.scorer.columns}
     columns = [
         {
             "index": at,
@@ -228,9 +236,7 @@ def _board(phase: Phase) -> dict[str, Any]:
             "sorting": "desc" if up else "asc",
             "precision": 4,
         }
-        for at, (key, up) in enumerate(
-            ({"score": phase.scorer.higher_is_better} | rising).items()
-        )
+        for at, (key, up) in enumerate(rising.items())
     ]
     return {
         "title": "Results",

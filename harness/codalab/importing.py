@@ -6,7 +6,6 @@ import re
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
 
 import msgspec
 import tomli_w
@@ -14,7 +13,7 @@ from msgspec import structs
 
 from harness import archive, layout, sandbox
 from harness.codalab import needs, version1, version2
-from harness.codalab.bundle import CAPS, MANIFEST, Bundle, invalid, unzipping
+from harness.codalab.bundle import CAPS, MANIFEST, Bundle, Settings, invalid, unzipping
 from harness.competition.loading import load
 from harness.errors import UsageError
 from harness.execution import programs
@@ -22,8 +21,6 @@ from harness.execution.programs import Task
 from harness.runners.codalab import label_refusal
 from harness.sandbox.values import GET_BUBBLEWRAP
 from harness.text import some
-
-Settings = dict[str, Any]
 
 
 def import_bundle(
@@ -38,12 +35,8 @@ def import_bundle(
         try:
             _write(source, _environment(python, packages))
         except UsageError as error:  # the draft's own path would mean nothing
-            text = (
-                str(error)
-                .replace(f"{draft}/{layout.SETTINGS}", MANIFEST)
-                .replace(f"{draft}/bundle/", "")
-            )
-            raise UsageError(text) from None
+            text = str(error).replace(f"{draft}/{layout.SETTINGS}", MANIFEST)
+            raise UsageError(text.replace(f"{draft}/bundle/", "")) from None
     return source.notes
 
 
@@ -53,52 +46,55 @@ def _environment(python: str | None, packages: tuple[str, ...]) -> Settings:
         name
         for text in packages
         for name in re.split(r"[\s,]+(?=[A-Za-z])(?![^\[]*\])", text.strip())
+        if name
     ]
     if python and "/" in python:
         python = os.path.abspath(os.path.expanduser(python))
         if not os.path.isfile(python):
             raise UsageError(f"--python: there is no interpreter at {python}.")
-    return {
-        key: value
-        for key, value in {"python": python, "packages": [*filter(None, wanted)]}.items()
-        if value
-    }
+    given = {"python": python, "packages": wanted}
+    return {key: value for key, value in given.items() if value}
 
 
-def _write(bundle: Bundle, environment: Settings) -> None:
+def _read(bundle: Bundle) -> tuple[Settings, str, dict[str, str]]:
+    """The settings, the Docker image, and each page's file by its key."""
     raw = bundle.manifest()
     version = str(raw.get("version") or "1.5")
-    if version == "2.0" or (
-        "version" not in raw and isinstance(raw.get("phases"), list) and "tasks" in raw
-    ):
+    looks_like_2 = isinstance(raw.get("phases"), list) and "tasks" in raw
+    if version == "2.0" or ("version" not in raw and looks_like_2):
         bundle.note(
             "Codabench refuses this bundle until it has the line version: 2. It is read as such."
         )
         version = "2"
-    if version not in ("1", "1.5", "2"):
+    if version == "2":
+        return version2.read(bundle, raw)
+    if version not in ("1", "1.5"):
         raise invalid("version", f"is {some([version])}. It must be 1.5 or 2")
-    if version != "2":
-        raw.pop("version", None)
-    settings, image, pages = (version2 if version == "2" else version1).read(bundle, raw)
-    _rules_page(bundle, settings["title"], settings.pop("description"), pages)
+    raw.pop("version", None)
+    return version1.read(bundle, raw)
+
+
+def _write(bundle: Bundle, environment: Settings) -> None:
+    settings, image, pages = _read(bundle)
+    _rules_page(bundle, settings["title"], settings["description"], pages)
     names: set[str] = set()
-    every = [task for phase in settings["phase"] for task in phase["task"]]
+    tasks = [task for phase in settings["phase"] for task in phase["task"]]
     for at, phase in enumerate(settings["phase"], 1):
         phase["name"] = " ".join(phase["name"].split())
         if phase["name"].casefold() in names:
             phase["name"] += f" {at}"
         names.add(phase["name"].casefold())
-        _complete(bundle, phase, {task.reference for task in every})
-    folders = {folder for task in every for folder in (task.scorer, task.ingestion)}
+        _complete(bundle, phase, {task.reference for task in tasks})
+    folders = {task.scorer for task in tasks} | {task.ingestion for task in tasks}
     code = [str(bundle.draft / folder) for folder in folders if folder]
     bundle.note(needs.environment_note(code, image, bool(environment)))
-    if bundle.left:
-        bundle.note(f"Not carried over: {some(bundle.left, 40)}.")
+    if bundle.ignored_keys:
+        bundle.note(f"Not carried over: {some(dict.fromkeys(bundle.ignored_keys), 40)}.")
     (bundle.draft / layout.SETTINGS).write_text(_toml(settings, environment), "utf-8")
     loaded = load(bundle.draft)
     for phase in settings["phase"]:
         _warn(bundle, phase)
-    ended = [one.name for one in loaded.phases if one.policy.due() < time.time()]
+    ended = [phase.name for phase in loaded.phases if phase.policy.due() < time.time()]
     if ended:
         bundle.note(
             f"These phases have ended: {some(ended)}. harness check ZIP --phase P runs a zip all the same, "
@@ -129,7 +125,7 @@ def _complete(bundle: Bundle, phase: Settings, answers: set[str | None]) -> None
         )
         inside = holds_answers(task.input) or holds_answers(task.ingestion)
         tasks[at] = structs.replace(task, ingestion_reads_labels=reads or inside)
-    for handout in [*filter(holds_answers, phase["handouts"])]:
+    for handout in list(filter(holds_answers, phase["handouts"])):
         bundle.note(
             f"{handout} holds the reference data, so it is left out of the starting kit. "
             "To hand it out, take the answers out of it and list it in handouts."
@@ -138,15 +134,15 @@ def _complete(bundle: Bundle, phase: Settings, answers: set[str | None]) -> None
     if any(task.meets_labels for task in tasks):
         phase["allow_label_access"] = False
     phase["scorer_time_limit"] = phase["time_limit"]
-    given = [
-        path
-        for task in tasks
-        for folder in task.folders.values()
+    folders = [folder for task in tasks for folder in task.folders.values()]
+    size = sum(
+        path.stat().st_size
+        for folder in folders
         for path in programs.files_under(str(bundle.draft / folder)).values()
-    ]
-    size = sum(path.stat().st_size for path in given) // (100 * archive.MB)
-    if size:
-        phase["disk_limit"] = sandbox.Limits().disk_mb + 100 * size
+    )
+    extra_mb = 100 * (size // (100 * archive.MB))
+    if extra_mb:
+        phase["disk_limit"] = sandbox.Limits().disk_mb + extra_mb
 
 
 def _warn(bundle: Bundle, phase: Settings) -> None:
@@ -184,22 +180,19 @@ def _rules_page(
             bundle.note(f"{key}: {name} is not in the bundle, and is left out.")
             continue
         text = data.decode("utf-8-sig", "replace")
-        if name.lower().endswith(
-            (".html", ".htm")
-        ):  # as text, since our pages show no one's markup
-            text = re.sub(
-                r"(?is)<(script|style)\b.*?(</\1>|\Z)|<!--.*?(-->|\Z)", "", text
-            )
-            text = re.sub(
-                r"(?i)<(p|br|h\d|li|tr|div)\b[^<>]*>", "\n\n", " ".join(text.split())
-            )
-            text = re.sub(
-                r"\s*\n\s*", "\n\n", html.unescape(re.sub(r"<[^<>]*>", "", text))
-            )
+        if name.lower().endswith((".html", ".htm")):
+            text = _without_markup(text)
         parts.append(text.strip())
     (bundle.draft / "rules.md").write_text(
         "\n\n".join(filter(None, parts)) + "\n", "utf-8"
     )
+
+
+def _without_markup(page: str) -> str:
+    """Our pages show no one's markup, so only the text and its paragraphs are kept."""
+    text = re.sub(r"(?is)<(script|style)\b.*?(</\1>|\Z)|<!--.*?(-->|\Z)", "", page)
+    text = re.sub(r"(?i)<(p|br|h\d|li|tr|div)\b[^<>]*>", "\n\n", " ".join(text.split()))
+    return re.sub(r"\s*\n\s*", "\n\n", html.unescape(re.sub(r"<[^<>]*>", "", text)))
 
 
 def _toml(settings: Settings, environment: Settings) -> str:
@@ -208,11 +201,7 @@ def _toml(settings: Settings, environment: Settings) -> str:
     if environment:
         parts.append(tomli_w.dumps({"environment": environment}))
     for phase in settings["phase"]:
-        own = {
-            key: value
-            for key, value in phase.items()
-            if value is not None and value != []
-        }
+        own = {key: value for key, value in phase.items() if value not in (None, [])}
         tables = [(key, table) for key in ("task", "column") for table in own.pop(key)]
         parts.append("[[phase]]\n" + tomli_w.dumps(own))
         parts += [

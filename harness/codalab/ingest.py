@@ -63,9 +63,10 @@ def predict(given: Path, submission: Path, work: Path, output: Path) -> str | No
 
 
 def remove(path: Path) -> None:
-    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(
-        missing_ok=True
-    )
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def empty(folder: Path, failure: str | None = None) -> None:

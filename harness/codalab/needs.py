@@ -21,6 +21,7 @@ _PACKAGES = {
     "dateutil": "python-dateutil",
     "pkg_resources": "setuptools",
 }
+_IMPORT = r"(?m)^[ \t]*(?:from (\w+)[\w.]* import|import ([\w., ]+)$)"
 # What participants' code defines, and what left the standard library.
 _NO_PACKAGES = {
     "model",
@@ -37,20 +38,7 @@ _NO_PACKAGES = {
 
 def environment_note(folders: Iterable[str], image: str, chosen: bool) -> str:
     """`chosen` says that the organiser gave --python or --packages."""
-    modules, own, old = set(), set(_NO_PACKAGES), False
-    for folder in folders:
-        own.add(PurePosixPath(folder).name)
-        for name, text in programs.sources(folder).items():
-            own |= {*PurePosixPath(name).with_suffix("").parts}
-            if name.endswith(".py"):
-                old = old or _is_python_2(text)
-                for first, names in re.findall(
-                    r"(?m)^[ \t]*(?:from (\w+)[\w.]* import|import ([\w., ]+)$)", text
-                ):
-                    modules |= (
-                        {first} if first else set(re.findall(r"(?:^|,) *(\w+)", names))
-                    )
-    modules -= own | sys.stdlib_module_names
+    modules, is_python_2 = _imports(folders)
     packages = " ".join(
         sorted({_PACKAGES.get(name, name) for name in modules}, key=str.lower)
     )
@@ -58,7 +46,9 @@ def environment_note(folders: Iterable[str], image: str, chosen: bool) -> str:
     if chosen:
         return f"{note} The programs import {packages or 'the standard library alone'}."
     tagged = re.search(r"py(?:thon:?)?(\d)\.?(\d+)", image)
-    python = "2.7" if old else tagged and ".".join(tagged.groups())
+    python = ".".join(tagged.groups()) if tagged else None
+    if is_python_2:
+        python = "2.7"
     options = [f"--python {python}"] if python else []
     if packages:
         options.append(f"--packages '{packages}'")
@@ -66,12 +56,25 @@ def environment_note(folders: Iterable[str], image: str, chosen: bool) -> str:
     missing = sorted(name for name in modules if not importlib.util.find_spec(name))
     if missing:
         note += f", which lacks {', '.join(missing)}"
-    note += ", but the programs are Python 2." if old else "."
-    return (
-        f"{note} Going by its imports, try init with {' '.join(options)}"
-        if options
-        else note
-    )
+    note += ", but the programs are Python 2." if is_python_2 else "."
+    if options:
+        note += f" Going by its imports, try init with {' '.join(options)}"
+    return note
+
+
+def _imports(folders: Iterable[str]) -> tuple[set[str], bool]:
+    """The third-party modules that the programs import, and whether any is in Python 2."""
+    modules, own = set(), set(_NO_PACKAGES)
+    is_python_2 = False
+    for folder in folders:
+        own.add(PurePosixPath(folder).name)
+        for name, text in programs.sources(folder).items():
+            own.update(PurePosixPath(name).with_suffix("").parts)
+            if name.endswith(".py"):
+                is_python_2 = is_python_2 or _is_python_2(text)
+                for package, listed in re.findall(_IMPORT, text):
+                    modules.update(re.findall(r"(?:^|,) *(\w+)", package or listed))
+    return modules - own - sys.stdlib_module_names, is_python_2
 
 
 def _is_python_2(text: str) -> bool:
@@ -87,25 +90,24 @@ def _is_python_2(text: str) -> bool:
 
 def reads_labels(folder: str, platform: str) -> bool:
     """Whether an ingestion program that its platform would show the labels makes any use of them."""
-    lines, sources = programs.own_commands(folder, platform), programs.sources(folder)
+    lines = programs.own_commands(folder, platform)
+    sources = programs.sources(folder)
     texts = [*sources.values(), *map(" ".join, lines)]
     if platform == "codabench" and any(
         re.search(r"""/app/input(?![\w])(?!/res)""", text) for text in texts
     ):
         return True
-    handed = [
-        (line, at) for line in lines for at, word in enumerate(line) if "$hidden" in word
-    ]
-    return any(_reads_argument(sources, line, at) for line, at in handed)
+    return any(
+        "$hidden" in word and _reads_argument(sources, line, at)
+        for line in lines
+        for at, word in enumerate(line)
+    )
 
 
 def _reads_argument(sources: Mapping[str, str], line: list[str], at: int) -> bool:
     """True unless the command is plainly `python SCRIPT ...`, and the script at most prints the argument."""
-    script = (
-        sources.get(line[1].rpartition("/")[2])
-        if line[0].startswith("python") and at > 1
-        else None
-    )
+    is_python = line[0].startswith("python") and at > 1
+    script = sources.get(line[1].rpartition("/")[2]) if is_python else None
     if script is None or sum("argv" in text for text in sources.values()) > 1:
         return True
     script = re.sub(r"(?m)^\s*#.*|len\((sys\.)?argv\)|from sys import .*", "", script)

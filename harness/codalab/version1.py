@@ -5,12 +5,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from harness.codalab.bundle import Bundle, invalid, moment
+from harness.codalab.bundle import Bundle, Settings, invalid, moment
 from harness.execution.programs import Task
 from harness.scorers.columns import Column
 
 Limit = Annotated[int, Meta(ge=0)]
-Settings = dict[str, Any]
 
 
 class Manifest(Struct, kw_only=True):
@@ -73,8 +72,8 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
     top = bundle.table(raw, Manifest, "")
     board = _board(bundle, bundle.table(top.leaderboard, Board, "leaderboard."))
     listed = [
-        (bundle.table(one, Phase, f"phases.{key}."), f"phases.{key}.")
-        for key, one in top.phases.items()
+        (bundle.table(table, Phase, f"phases.{key}."), f"phases.{key}.")
+        for key, table in top.phases.items()
     ]
     listed.sort(key=lambda pair: pair[0].phasenumber)
     starts = [moment(phase.start_date, where + "start_date") for phase, where in listed]
@@ -110,17 +109,12 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
             "task": [_task(bundle, phase, where)],
         }
         if phase.ingestion_program_only_during_scoring and phase.ingestion_program:
-            settings |= {
-                "platform": "codabench",
-                "accepts": ["bundle"],
-            }  # only Codabench honours that key
+            # Only Codabench honours that key.
+            settings |= {"platform": "codabench", "accepts": ["bundle"]}
         phases.append(settings | board)
     pages = {f"html.{name}": str(file) for name, file in top.html.items()}
-    return (
-        {"title": top.title, "description": top.description, "phase": phases},
-        top.competition_docker_image,
-        pages,
-    )
+    settings = {"title": top.title, "description": top.description, "phase": phases}
+    return settings, top.competition_docker_image, pages
 
 
 def _task(bundle: Bundle, phase: Phase, where: str) -> Task:
@@ -147,25 +141,17 @@ def _board(bundle: Bundle, board: Board) -> Settings:
         bundle.note(
             "leaderboard.leaderboards has several tables. Their columns stand in one."
         )
-    found = []
+    ranked, precedence = [], []
     for at, (key, raw) in enumerate(board.columns.items(), 1):
         where = f"leaderboard.columns.{key}."
         heading = bundle.table(raw, Heading, where)
-        found.append(
-            (heading.rank or at, heading, _column(bundle, str(key), heading, where))
-        )
-    # The largest selection_default orders the table; else the column that CodaLab makes first.
-    first = min(
-        found,
-        key=lambda one: (
-            -one[1].selection_default,
-            bool(one[1].computed),
-            not one[1].column_group,
-        ),
-    )
+        ranked.append((heading.rank or at, at, _column(bundle, str(key), heading, where)))
+        # The largest selection_default orders the table; else the column that CodaLab makes first.
+        made = bool(heading.computed), not heading.column_group, at
+        precedence.append((-heading.selection_default, made, str(key)))
     return {
-        "primary": first[2].key,
-        "column": [one[2] for one in sorted(found, key=lambda one: one[0])],
+        "primary": min(precedence)[-1],
+        "column": [column for _, _, column in sorted(ranked)],
     }
 
 
@@ -174,13 +160,12 @@ def _column(bundle: Bundle, key: str, heading: Heading, where: str) -> Column:
     if heading.computed:
         computed = bundle.table(heading.computed, Computed, where + "computed.")
         more["of"] = tuple(field.strip() for field in computed.fields.split(","))
-        more["computation"] = (
-            "mean_rank" if computed.operation == "Avg" else "reciprocal_rank"
-        )
+        more["computation"] = "reciprocal_rank"
         if computed.operation == "Avg":
+            more["computation"] = "mean_rank"
             try:
                 more["weights"] = tuple(
-                    map(float, filter(None, computed.weights.split(",")))
+                    float(weight) for weight in computed.weights.split(",") if weight
                 )
             except ValueError:
                 raise invalid(

@@ -4,13 +4,12 @@ import datetime as dt
 import re
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, structs
+from msgspec import Meta, Struct
 
-from harness.codalab.bundle import Bundle, invalid, moment
+from harness.codalab.bundle import Bundle, Settings, invalid, moment
 from harness.execution.programs import Task
 from harness.scorers.columns import Column
 
-Settings = dict[str, Any]
 Some = Annotated[list[Any], Meta(min_length=1)]
 Limit = Annotated[int, Meta(ge=0)] | None  # 0 and null mean no limit
 # Where a participant posts an entry, they choose it here; until they do, their best counts.
@@ -105,19 +104,16 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
         value = getattr(top, key)
         if not value or (key != "pages" and not bundle.path(value, key).is_file()):
             bundle.note(f"{key} is missing. Codabench refuses a bundle without it.")
-    board, tasks = _board(bundle, top.leaderboards), _tasks(bundle, top.tasks)
+    board = _board(bundle, top.leaderboards)
+    tasks = _tasks(bundle, top.tasks)
     examples = []
-    for at, one in enumerate(top.solutions):
-        solution = bundle.table(one, Solution, f"solutions[{at}].")
-        examples.append(
-            (
-                bundle.folder(solution.path, f"solutions[{at}].path", needed=False),
-                solution.tasks,
-            )
-        )
+    for at, table in enumerate(top.solutions):
+        solution = bundle.table(table, Solution, f"solutions[{at}].")
+        path = bundle.folder(solution.path, f"solutions[{at}].path", needed=False)
+        examples.append((path, solution.tasks))
     listed = [
-        (bundle.table(one, Phase, f"phases[{at}]."), f"phases[{at}].")
-        for at, one in enumerate(top.phases)
+        (bundle.table(table, Phase, f"phases[{at}]."), f"phases[{at}].")
+        for at, table in enumerate(top.phases)
     ]
     phases: list[Settings] = []
     for phase, where in sorted(listed, key=lambda pair: pair[0].index):
@@ -158,15 +154,13 @@ def read(bundle: Bundle, raw: dict[str, Any]) -> tuple[Settings, str, dict[str, 
             )
         phases.append(settings | board)
     pages = {
-        f"pages[{at}]": bundle.table(one, Page, f"pages[{at}].").file
-        for at, one in enumerate(top.pages)
+        f"pages[{at}]": bundle.table(table, Page, f"pages[{at}].").file
+        for at, table in enumerate(top.pages)
     }
-    pages |= {"terms": top.terms} if top.terms else {}
-    return (
-        {"title": top.title, "description": top.description, "phase": phases},
-        top.docker_image,
-        pages,
-    )
+    if top.terms:
+        pages["terms"] = top.terms
+    settings = {"title": top.title, "description": top.description, "phase": phases}
+    return settings, top.docker_image, pages
 
 
 def _moment(bundle: Bundle, value: object, key: str) -> dt.datetime:
@@ -208,18 +202,16 @@ def _tasks(bundle: Bundle, listed: list[Any]) -> dict[int, Task]:
         scorer = bundle.folder(work.scoring_program, where + "scoring_program")
         if not scorer:
             raise invalid(where + "scoring_program", "is missing")
-        task = Task(
-            name=work.name or f"task {work.index}",
+        name = work.name or f"task {work.index}"
+        is_taken = any(task.name == name for task in tasks.values())
+        tasks[work.index] = Task(
+            name=f"{name} {work.index}" if is_taken else name,
             scorer=scorer,
             reference=bundle.folder(work.reference_data, where + "reference_data"),
             ingestion=bundle.folder(work.ingestion_program, where + "ingestion_program"),
             input=bundle.folder(work.input_data, where + "input_data"),
             ingestion_during_scoring=work.ingestion_only_during_scoring
             and bool(work.ingestion_program),
-        )
-        taken = any(other.name == task.name for other in tasks.values())
-        tasks[work.index] = (
-            structs.replace(task, name=f"{task.name} {work.index}") if taken else task
         )
     return tasks
 
@@ -236,8 +228,8 @@ def _board(bundle: Bundle, boards: list[Any]) -> Settings:
     if board.submission_rule not in COUNTS:
         raise invalid(where + "submission_rule", f"must be one of {', '.join(COUNTS)}")
     headings = [
-        bundle.table(one, Heading, f"{where}columns[{at}].")
-        for at, one in enumerate(board.columns)
+        bundle.table(table, Heading, f"{where}columns[{at}].")
+        for at, table in enumerate(board.columns)
     ]
     keys = {str(heading.index): heading.key for heading in headings}
     if len(keys) < len(headings):
@@ -248,20 +240,22 @@ def _board(bundle: Bundle, boards: list[Any]) -> Settings:
             f"is {board.primary_index}, which is no column's index",
         )
     columns = {}
-    for at, one in enumerate(headings):
-        indexes = [*map(str, one.computation_indexes)] if one.computation else []
-        if one.computation and not (indexes and keys.keys() >= set(indexes)):
+    for at, heading in enumerate(headings):
+        indexes = (
+            list(map(str, heading.computation_indexes)) if heading.computation else []
+        )
+        if heading.computation and not (indexes and keys.keys() >= set(indexes)):
             raise invalid(
                 f"{where}columns[{at}].computation_indexes",
                 "must list other columns' indexes",
             )
-        columns[one.index] = Column(
-            key=one.key,
-            title=one.title,
-            order=one.sorting,
-            precision=min(15, one.precision),
-            hidden=one.hidden,
-            computation=one.computation,
+        columns[heading.index] = Column(
+            key=heading.key,
+            title=heading.title,
+            order=heading.sorting,
+            precision=min(15, heading.precision),
+            hidden=heading.hidden,
+            computation=heading.computation,
             of=tuple(keys[index] for index in indexes),
         )
     return {
