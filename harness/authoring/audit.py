@@ -20,10 +20,10 @@ def audit(competition: Competition, phase: Phase, setup: Setup) -> Iterator[Find
         if phase.runs_code:
             phase.dataset.check(key.labels)
         if key.labels:
-            yield from phase.dataset.audit(key.labels) if phase.runs_code else ()
-            yield from (
-                Finding("warning", text) for text in giveaways.warnings(phase, key.labels)
-            )
+            if phase.runs_code:
+                yield from phase.dataset.audit(key.labels)
+            for text in giveaways.warnings(phase, key.labels):
+                yield Finding("warning", text)
         with sandbox.scratch() as scratch:
             yield from key.audit(scratch)
         yield from (Finding("warning", text) for text in left_out(phase))
@@ -31,8 +31,10 @@ def audit(competition: Competition, phase: Phase, setup: Setup) -> Iterator[Find
         yield Finding("fault", str(error))
     for folder in filter(None, (competition.starter, *phase.examples.values())):
         if not folder.is_dir():
-            cause = f"The folder {folder.name}, named as the starter or an example, is missing."
-            yield Finding("fault", cause)
+            yield Finding(
+                "fault",
+                f"The folder {folder.name}, named as the starter or an example, is missing.",
+            )
 
 
 def left_out(phase: Phase) -> list[str]:

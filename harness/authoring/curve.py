@@ -34,12 +34,12 @@ def points(
     """Each zip at each percentage, in that order. Every point is a run of its own."""
     executor = Executor()
     executor.prepare(setup)
-    are_apart = len({path.stem for path in zips}) == len(
-        zips
-    )  # every student's may have one name
+    # Every student's zip may have the same name.
+    stems_differ = len({path.stem for path in zips}) == len(zips)
 
     def point(path: Path, percent: int) -> CurvePoint:
-        phase, weights = zips[path], zips[path].dataset.rules.weights
+        phase = zips[path]
+        weights = phase.dataset.rules.weights
         if needs(weights) == "numbers":
             raise UsageError(
                 f"The curve shows accuracy, and {phase.name} predicts numbers, not classes."
@@ -52,7 +52,7 @@ def points(
             )
             scored = trial.run_and_score(executor, setup, phase, path).scored
         return CurvePoint(
-            submission=path.stem if are_apart else str(path),
+            submission=path.stem if stems_differ else str(path),
             percent=percent,
             rows=rows,
             accuracy=scored.public.metrics["accuracy"] if scored.public else None,

@@ -18,19 +18,18 @@ def warnings(phase: Phase, key: Key) -> Iterator[str]:
     strata = np.unique(key.strata, return_inverse=True)[1]
     if _has_pattern(strata):
         yield "The order of the test rows gives the labels away. Shuffle the input and the answers alike."
-    ids = np.array([] if key.ids is None else key.ids, str)
-    by_text, by_number = ids.argsort(), np.lexsort((ids, np.strings.str_len(ids)))
-    if len(ids) and (_has_pattern(strata[by_text]) or _has_pattern(strata[by_number])):
-        yield "The ids of the test rows give the labels away. Give the rows new ids, drawn at random."
+    if key.ids is not None:
+        ids = np.array(key.ids, str)
+        by_number = np.lexsort((ids, np.strings.str_len(ids)))
+        if _has_pattern(strata[ids.argsort()]) or _has_pattern(strata[by_number]):
+            yield "The ids of the test rows give the labels away. Give the rows new ids, drawn at random."
 
     has_fine_scores = any(METRICS[name].needs != "labels" for name in key.rules.weights)
     if not phase.policy.private_fraction and (has_fine_scores or phase.takes_uploads):
         bits = _BITS_OF_A_LOSS if has_fine_scores else math.log2(len(key) + 1)
         uploads = math.ceil(len(key) * math.log2(max(2, len(key.classes))) / bits)
-        if (
-            phase.policy.max_submissions is None
-            or phase.policy.max_submissions >= uploads / 10
-        ):
+        allowed = phase.policy.max_submissions
+        if allowed is None or allowed >= uploads / 10:
             yield (
                 f"The scores of about {uploads:,} crafted submission(s) can spell out the answers, so this "
                 "phase needs private rows. Set private_fraction = 0.5."
@@ -51,7 +50,5 @@ def _has_pattern(strata: NDArray[np.intp]) -> bool:
         repeats = int((strata[lag:] == strata[:-lag]).sum())
         if abs(repeats - (rows - lag) * chance) > _DEVIATIONS * deviation + lag:
             return True
-    return bool(
-        abs(np.corrcoef(strata, np.arange(rows))[0, 1]) * math.sqrt(rows - 1)
-        > _DEVIATIONS
-    )
+    drift = float(np.corrcoef(strata, np.arange(rows))[0, 1])
+    return abs(drift) * math.sqrt(rows - 1) > _DEVIATIONS

@@ -59,10 +59,8 @@ def from_data(folder: Path, source: Path, held_out: float, seed: int) -> list[st
             rows = stratified_sample(train.labels, held_out, seed)
             # The source may be sorted by class. The seed is no secret, so the order comes from the data.
             random.Random(b"".join(train.features)).shuffle(rows)
-            train, test = (
-                train.pick(sorted(set(range(len(train.labels))) - set(rows))),
-                train.pick(rows),
-            )
+            test = train.pick(rows)
+            train = train.pick(sorted(set(range(len(train.labels))) - set(rows)))
             if len(set(train.labels)) < 2 or not rows:
                 raise UsageError(
                     f"{source} has too few rows to hold out {held_out:.0%}. Add Xtest.csv and Ytest.csv."
@@ -78,9 +76,11 @@ def from_data(folder: Path, source: Path, held_out: float, seed: int) -> list[st
         settings = re.sub(r"(?m)^title = .*$", lambda _: title + _DATES, settings)
         (draft / layout.SETTINGS).write_text(settings, "utf-8")
         shutil.copyfile(template / "rules.md", draft / "rules.md")
-    counts = f"{len(train.labels):,} training rows and {len(test.labels):,} test rows"
-    sizes = f"{counts}, of {train.width:,} columns."
-    return [sizes, *notes]
+    return [
+        f"{len(train.labels):,} training rows and {len(test.labels):,} test rows, "
+        f"of {train.width:,} columns.",
+        *notes,
+    ]
 
 
 def from_example(folder: Path, name: str) -> list[str]:
@@ -90,21 +90,16 @@ def from_example(folder: Path, name: str) -> list[str]:
         "The shipped answers are public. Put your own data in their place before you grade with it."
     ]
     with new_folder(folder) as draft:
-        skip = shutil.ignore_patterns("__pycache__", ".harness")
         shutil.copytree(
             layout.COMPETITIONS / name,
             draft,
-            ignore=skip,
+            ignore=shutil.ignore_patterns("__pycache__", ".harness"),
             copy_function=shutil.copyfile,
             dirs_exist_ok=True,
         )
         if (draft / "reseed.py").exists():
-            command = [
-                sys.executable,
-                "-B",
-                "reseed.py",
-                str(int.from_bytes(os.urandom(4))),
-            ]
+            seed = int.from_bytes(os.urandom(4))
+            command = [sys.executable, "-B", "reseed.py", str(seed)]
             done = subprocess.run(command, cwd=draft, capture_output=True, text=True)
             if done.returncode:
                 raise HarnessError(

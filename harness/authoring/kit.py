@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,6 +15,10 @@ from harness.execution.data import read_data
 from harness.execution.programs import WITHHELD
 from harness.text import markdown_cell
 
+_COUNTS = {
+    "chosen": "The entry that you choose counts, or else your best.",
+    "all": "Every entry is ranked.",
+}
 _HOW = """
 ## Before you hand in
 
@@ -28,51 +33,39 @@ Put your code in a folder here{start}. With Python 3.11 or later, in this folder
 def rules_text(competition: Competition) -> str:
     """Markdown: the organiser's rules.md, then the rules as the settings have them now."""
     page = competition.folder / "rules.md"
-    own = (
-        page.read_text("utf-8-sig", "replace")
-        if page.exists()
-        else f"# {markdown_cell(competition.title)}"
-    )
-    phases = [
-        f"### {markdown_cell(phase.name)}\n\n"
-        + "\n".join(f"- {rule}" for rule in _rules(competition, phase))
-        for phase in competition.phases
-    ]
-    return "\n\n".join([own.strip(), "## The rules in force", *phases]) + "\n"
+    own = f"# {markdown_cell(competition.title)}"
+    if page.exists():
+        own = page.read_text("utf-8-sig", "replace")
+    parts = [own.strip(), "## The rules in force"]
+    for phase in competition.phases:
+        rules = "\n".join(f"- {rule}" for rule in _rules(competition, phase))
+        parts.append(f"### {markdown_cell(phase.name)}\n\n{rules}")
+    return "\n\n".join(parts) + "\n"
 
 
-def _rules(competition: Competition, phase: Phase) -> list[str]:
-    policy, limits, clock = phase.policy, phase.limits, competition.clock
-    penalty = (
-        f", at {policy.late_penalty:.0%} of the score a day"
-        if policy.late_penalty
-        else ""
-    )
-    forbidden = dict.fromkeys(
-        name for runner in phase.runners for name in runner.forbidden
-    )
-    counts = {
-        "chosen": "The entry that you choose counts, or else your best.",
-        "all": "Every entry is ranked.",
-    }
-    rules = [
-        f"Score: {phase.scorer.describe()}.",
-        f"A run may take {limits.seconds:g} s, {limits.memory_mb:,} MB and {limits.cores} core(s).",
-        policy.opens and f"Opens {clock(policy.opens.timestamp())}.",
-        policy.deadline and f"Due {clock(policy.due())}.",
-        policy.deadline
-        and policy.late_days
-        and f"Work is taken for {policy.late_days} more days{penalty}.",
-        policy.max_submissions is not None
-        and f"{policy.max_submissions} scored submissions; failed runs are free.",
-        policy.max_daily is not None and f"At most {policy.max_daily} a day.",
-        counts.get(policy.counts, f"Your {policy.counts} entry counts."),
-        policy.private_fraction
-        and f"The final ranking uses a private {policy.private_fraction:.0%} of the test rows.",
-        forbidden and f"Forbidden imports: {markdown_cell(', '.join(forbidden))}.",
-        policy.report and f"Put {markdown_cell(policy.report)} in the zip.",
-    ]
-    return [rule for rule in rules if isinstance(rule, str)]
+def _rules(competition: Competition, phase: Phase) -> Iterator[str]:
+    policy, limits = phase.policy, phase.limits
+    yield f"Score: {phase.scorer.describe()}."
+    yield f"A run may take {limits.seconds:g} s, {limits.memory_mb:,} MB and {limits.cores} core(s)."
+    if policy.opens:
+        yield f"Opens {competition.clock(policy.opens.timestamp())}."
+    if policy.deadline:
+        yield f"Due {competition.clock(policy.due())}."
+    if policy.deadline and policy.late_days:
+        penalty = f", at {policy.late_penalty:.0%} of the score a day"
+        yield f"Work is taken for {policy.late_days} more days{penalty if policy.late_penalty else ''}."
+    if policy.max_submissions is not None:
+        yield f"{policy.max_submissions} scored submissions; failed runs are free."
+    if policy.max_daily is not None:
+        yield f"At most {policy.max_daily} a day."
+    yield _COUNTS.get(policy.counts, f"Your {policy.counts} entry counts.")
+    if policy.private_fraction:
+        yield f"The final ranking uses a private {policy.private_fraction:.0%} of the test rows."
+    forbidden = [name for runner in phase.runners for name in runner.forbidden]
+    if forbidden:
+        yield f"Forbidden imports: {markdown_cell(', '.join(dict.fromkeys(forbidden)))}."
+    if policy.report:
+        yield f"Put {markdown_cell(policy.report)} in the zip."
 
 
 def participant_files(competition: Competition) -> dict[str, Path | bytes]:
@@ -82,9 +75,9 @@ def participant_files(competition: Competition) -> dict[str, Path | bytes]:
     for phase in competition.phases:
         folders |= {folder.name: folder for folder in phase.handouts}
         for name, source in phase.dataset.public_files().items():
-            is_packed = isinstance(source, Path) and source.name != Path(name).name
-            data = read_data(source) if isinstance(source, Path) and is_packed else source
-            files[f"{_data_folder(competition, phase)}/{name}"] = data
+            if isinstance(source, Path) and source.name != Path(name).name:
+                source = read_data(source)  # it is kept compressed
+            files[f"{_data_folder(competition, phase)}/{name}"] = source
     for top, folder in folders.items():
         own = archive.files_in(folder).items()
         files |= {f"{top}/{name}": path for name, path in own if not path.is_symlink()}
@@ -97,9 +90,8 @@ def write(competition: Competition, out: IO[bytes] | Path) -> None:
     raw["phase"] = [
         table for table in raw["phase"] if table["name"] in competition.spellings
     ]
-    if all(
-        "task" in table for table in raw["phase"]
-    ):  # without its programs there is nothing to check
+    # Without its programs there is nothing to check.
+    if all("task" in table for table in raw["phase"]):
         return archive.pack(files | {"README.md": rules_text(competition).encode()}, out)
     how = _HOW.format(
         start=", such as a copy of `starter`" if competition.starter else ""
@@ -113,12 +105,10 @@ def write(competition: Competition, out: IO[bytes] | Path) -> None:
     files["requirements.txt"] = "".join(
         f"{need}\n" for need in needs if "extra ==" not in need
     ).encode()
+    shipped = {layout.COMPETITIONS, layout.SOLUTIONS}
     for package in (layout.PACKAGE, Path(scoring_program.__file__).parent):
         for path in package.rglob("*.py"):
-            if not any(
-                path.is_relative_to(shipped)
-                for shipped in (layout.COMPETITIONS, layout.SOLUTIONS)
-            ):
+            if shipped.isdisjoint(path.parents):
                 files[path.relative_to(package.parent).as_posix()] = path
     return archive.pack(files, out)
 
@@ -133,8 +123,9 @@ def _data_folder(competition: Competition, phase: Phase) -> str:
 def _settings(competition: Competition, raw: dict[str, Any]) -> bytes:
     """Without the organiser's comments, or paths of their machine."""
     for table, phase in zip(raw["phase"], competition.phases, strict=True):
-        for part in filter(lambda one: "scorer" in one, (table, *table.get("task", ()))):
-            part["scorer"] = WITHHELD
+        for part in (table, *table.get("task", ())):
+            if "scorer" in part:
+                part["scorer"] = WITHHELD
         if "task" not in table:
             table["data"] = _data_folder(competition, phase)
     if "/" in raw.get("environment", {}).get("python", ""):

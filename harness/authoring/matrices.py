@@ -56,7 +56,7 @@ def read_source(source: Path) -> tuple[Rows, Rows | None, list[str]]:
 def _read(
     source: Path, names: list[str], read: Callable[[str], bytes]
 ) -> tuple[Rows, Rows | None, list[str]]:
-    def find(wanted: str, needed: bool = True) -> str | None:
+    def find(wanted: str, needed: bool = True) -> str:
         found = [
             name
             for name in names
@@ -70,20 +70,17 @@ def _read(
             raise UsageError(
                 f"{source} has no {wanted}; it holds {some(names) or 'nothing'}."
             )
-        return next(iter(found), None)
+        return found[0] if found else ""
 
     def content(name: str) -> bytes:
+        is_packed = name.lower().endswith(".gz")
         try:
-            return (
-                gzip.decompress(read(name))
-                if name.lower().endswith(".gz")
-                else read(name)
-            )
+            return gzip.decompress(read(name)) if is_packed else read(name)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise UsageError(f"{name} is not a whole gzip file.") from None
 
     def rows(part: str) -> Rows:
-        features_name, labels_name = str(find(f"X{part}.csv")), str(find(f"Y{part}.csv"))
+        features_name, labels_name = find(f"X{part}.csv"), find(f"Y{part}.csv")
         labels = _labels(labels_name, content(labels_name))
         features, columns = _features(features_name, content(features_name))
         if len(features) != len(labels):
@@ -163,25 +160,24 @@ def _features(name: str, data: bytes) -> tuple[list[bytes], list[str]]:
             raise UsageError(
                 f"{name}: line {at} has {width:,} values, but line {numbers[0]} has {widths[0]:,}."
             )
+    skip = 1 if widths[0] > 1 and _has_index(rows, header) else 0
+    names = header[skip:] if len(header) == widths[0] else []
+    return [row.split(b",", skip)[-1] for row in rows], names
+
+
+def _has_index(rows: list[bytes], header: list[str]) -> bool:
+    """Whether the first column only numbers the rows."""
     starts = [row.partition(b",")[0] for row in rows]
     first = int(starts[0]) if starts[0].isdigit() and len(starts[0]) < 18 else 0
     counts_up = starts == [b"%d" % (first + row) for row in range(len(rows))]
-    is_index = header[:1] == [""] or (
-        counts_up and len(rows) > 4 and (header or first <= 1)
-    )
-    skip = 1 if is_index and width > 1 else 0
-    return [row.split(b",", skip)[-1] for row in rows], header[skip:] if len(
-        header
-    ) == width else []
+    is_unnamed = header[:1] == [""]
+    return is_unnamed or (counts_up and len(rows) > 4 and (bool(header) or first <= 1))
 
 
 def _cells(line: bytes, delimiter: str | None) -> list[str]:
     """Without the empty ones that spreadsheets leave at the end. With no delimiter, spaces part them."""
-    text = (
-        re.sub(r'(?<=[\t,;])""', "", line.decode(errors="replace"))
-        .lstrip(" ")
-        .rstrip("\t ,;")
-    )
+    text = re.sub(r'(?<=[\t,;])""', "", line.decode(errors="replace"))
+    text = text.lstrip(" ").rstrip("\t ,;")
     cells = np.loadtxt(
         [text], object, delimiter=delimiter, quotechar='"', comments=None, ndmin=1
     )
@@ -225,8 +221,7 @@ def _plain_number(cell: str, delimiter: str | None) -> str:
         r"-?[1-9]\d{0,2}[,.]\d{3}" if delimiter == ";" else r"-?[1-9]\d{0,2},\d{3}"
     )
     text = cell.replace(",", ".")
-    if re.fullmatch(thousands, cell) or not (
-        _NUMBER.fullmatch(text) and np.isfinite(float(text))
-    ):
+    is_number = _NUMBER.fullmatch(text) and np.isfinite(float(text))
+    if not is_number or re.fullmatch(thousands, cell):
         return ""
     return text if text.isdigit() else repr(float(text) or 0).removesuffix(".0")

@@ -30,9 +30,7 @@ class Dataset(Struct, kw_only=True, dict=True):
     is_public: bool = False  # the test input is no secret
     handed_out: tuple[str, ...] = ()  # further entries of input/ that are no secret
     withheld: tuple[str, ...] = ()  # the hidden test inputs of other phases
-    extras: tuple[
-        Tree, ...
-    ] = ()  # what a trial shares with the dataset that it was cut from
+    extras: tuple[Tree, ...] = ()  # what a trial shares with the dataset it was cut from
 
     @cached_property
     def _scanned(self) -> list[tuple[float, Tree]]:
@@ -52,9 +50,8 @@ class Dataset(Struct, kw_only=True, dict=True):
         if not self._scanned or began > self._scanned[0][0]:
             tree = self._scan(but=self.withheld)
             # A trial's inputs are read-only if those of the real run are.
-            tree = structs.replace(
-                tree, size=max(one.size for one in (*self.extras, tree))
-            )
+            size = max(part.size for part in (*self.extras, tree))
+            tree = structs.replace(tree, size=size)
             self._scanned[:] = [(began + 20 * (time.monotonic() - began), tree)]
         return [*self.extras, self._scanned[0][1]]
 
@@ -84,10 +81,10 @@ class Dataset(Struct, kw_only=True, dict=True):
 
     def private_extras(self) -> list[str]:
         """Entries of input/ that runs see, though they are neither arguments nor handed out."""
+        if self.is_public:
+            return []
         entries = {name.partition("/")[0] for tree in self.files() for name in tree.names}
-        return (
-            [] if self.is_public else sorted(entries - {*self.inputs, *self.handed_out})
-        )
+        return sorted(entries - {*self.inputs, *self.handed_out})
 
     def public_files(self) -> dict[str, Path | bytes]:
         """All that participants may have, by its path in the folder."""
@@ -99,8 +96,10 @@ class Dataset(Struct, kw_only=True, dict=True):
         """Raise UsageError if code could not run on it, or not give these answers."""
         missing = [name for name in self.inputs if not self.input(name).exists()]
         if missing:
-            step = f"Add it, or set inputs in {layout.SETTINGS}."
-            raise UsageError(f"{self.folder / 'input'} has no {some(missing)}. {step}")
+            raise UsageError(
+                f"{self.folder / 'input'} has no {some(missing)}. "
+                f"Add it, or set inputs in {layout.SETTINGS}."
+            )
 
     def audit(self, answers: "Key") -> Iterator[Finding]:
         yield Finding(

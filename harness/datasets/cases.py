@@ -39,20 +39,20 @@ def read_cases(dataset: Dataset) -> list[Case]:
 
 def arrays(dataset: Dataset, case: Case) -> Tree:
     """The files that a case's arguments name. A case is shown no others."""
-    named = [
-        value
+    names = {
+        str(value["npy"])
         for value in case.arguments
         if isinstance(value, dict) and set(value) == {"npy"}
-    ]
-    names = {str(value["npy"]) for value in named}
+    }
     entries = {name.partition("/")[0] for name in names}
     tree = scan(
         dataset.folder / "input", lambda entry: entry.removesuffix(".gz") in entries, ()
     )
     missing = sorted(names.difference(tree.names))
     if missing:
-        cause = f"The case {case.name} names {some(missing)}"
-        raise UsageError(f"{cause}, which is not among the inputs.")
+        raise UsageError(
+            f"The case {case.name} names {some(missing)}, which is not among the inputs."
+        )
     others = [str(tree.path(name)) for name in tree.names if name not in names]
     return structs.replace(
         tree, names=sorted(names), stamp="", withheld=tree.withheld + others

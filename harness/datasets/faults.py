@@ -27,9 +27,8 @@ class Shape(NamedTuple):
     name: str
     counts: tuple[int, int, int]  # records, lines that hold something, and all lines
     first: str
-    widths: dict[
-        int, int
-    ]  # each of the later lines' widths, with its first line; 0 is for text
+    # Each of the later lines' widths, with its first line; 0 is for text.
+    widths: dict[int, int]
     usual: int  # the commonest width
     error: str
 
@@ -37,44 +36,19 @@ class Shape(NamedTuple):
 def faults(paths: Sequence[Path], answers: "Key", labels: int | None) -> Iterator[str]:
     """`paths` end with the test input. `labels` is the number of training labels, if that is known."""
     shapes = [measure(path) for path in paths]
-    train, test, id_column = (
-        shapes[0],
-        shapes[-1],
-        (answers.rules.id_column or "").lower(),
-    )
+    train, test = shapes[0], shapes[-1]
+    is_matrix = len(paths) == 3  # the labels have a file of their own, in the middle
     yield from (shape.error for shape in shapes if shape.error)
-    names = [cell.lower() for cell in _cells(test.first)]
-    if id_column and id_column in names:
-        rows = csv.reader(
-            records(paths[-1]), delimiter=delimiter(paths[-1]), skipinitialspace=True
-        )
-        at = names.index(id_column)
-        given = {
-            "".join(row[at : at + 1]).encode("latin-1").decode(errors="replace").strip()
-            for row in rows
-        }
-        missing = [
-            id for id in (() if answers.ids is None else answers.ids) if id not in given
-        ]
-        yield from (
-            [f"{test.name} lacks the id {some(missing)} of the answers."]
-            if missing
-            else ()
-        )
+    missing = _missing_ids(paths[-1], test, answers)
+    if missing:
+        yield f"{test.name} lacks the id {some(missing)} of the answers."
     if len(paths) == 1 and max(test.counts) < len(answers):
         yield wrong_count(test.name, max(test.counts), len(answers))
-    if (
-        len(paths) == 3
-        and 0 in shapes[1].widths
-        and shapes[1].usual == 1
-        and labels is None
-    ):
-        yield f"Line {shapes[1].widths[0]} of {shapes[1].name} is not a number, unlike the others."
     if labels is not None:
-        yield from _in_counts(
-            train, test, labels, len(answers), is_matrix=len(paths) == 3
-        )
-    if len(paths) == 3 and 0 not in {*train.widths, *test.widths}:
+        yield from _in_counts(train, test, labels, len(answers), is_matrix)
+    elif is_matrix and 0 in shapes[1].widths and shapes[1].usual == 1:
+        yield f"Line {shapes[1].widths[0]} of {shapes[1].name} is not a number, unlike the others."
+    if is_matrix and 0 not in {*train.widths, *test.widths}:
         if delimiter(paths[0]) != delimiter(paths[-1]):
             yield f"{test.name} parts its columns by {delimiter(paths[-1])!r}, unlike {train.name}."
         for one, other in (test, train), (train, test):
@@ -83,28 +57,38 @@ def faults(paths: Sequence[Path], answers: "Key", labels: int | None) -> Iterato
                 yield f"Line {one.widths[odd[0]]} of {one.name} has {odd[0]} columns, not {one.usual}."
 
 
+def _missing_ids(path: Path, test: Shape, answers: "Key") -> list[str]:
+    """The answers' ids that the test input lacks, if it has their column."""
+    id_column = (answers.rules.id_column or "").lower()
+    names = [cell.lower() for cell in _cells(test.first)]
+    if answers.ids is None or not id_column or id_column not in names:
+        return []
+    at = names.index(id_column)
+    rows = csv.reader(records(path), delimiter=delimiter(path), skipinitialspace=True)
+    cells = (row[at] if at < len(row) else "" for row in rows)
+    given = {cell.encode("latin-1").decode(errors="replace").strip() for cell in cells}
+    return [id for id in answers.ids if id not in given]
+
+
 def _in_counts(
     train: Shape, test: Shape, labels: int, answers: int, is_matrix: bool
 ) -> Iterator[str]:
     cells = _cells(train.first)
-    is_pandas = len(cells) > 2 and [*filter(None, cells)][:3] == [
-        "0",
-        "1",
-        "2",
-    ]  # its names for columns
+    # pandas names its columns by number.
+    is_pandas = [cell for cell in cells if cell][:3] == ["0", "1", "2"]
     is_data = re.fullmatch(_NUMBERS, train.first[:200]) and not is_pandas
-    header = {0} if is_data else {0, 1}
-    ways = [way for way, count in enumerate(train.counts) if count - labels in header]
-    if not ways:
-        if is_matrix and test.counts[0] - answers in header:
-            yield wrong_count(train.name, train.counts[0], labels)
-        return
-    above = train.counts[ways[0]] > labels and bool(
-        {*_cells(train.first)} & {*_cells(test.first)}
-    )
-    counts = [count for way, count in enumerate(test.counts) if way in ways]
-    if answers + above not in counts:
-        yield wrong_count(test.name, counts[0] - above, answers)
+    header_rows = {0} if is_data else {0, 1}
+    ways = [
+        way for way, count in enumerate(train.counts) if count - labels in header_rows
+    ]
+    if ways:
+        shares_names = not set(cells).isdisjoint(_cells(test.first))
+        header = 1 if train.counts[ways[0]] > labels and shares_names else 0
+        counts = [test.counts[way] - header for way in ways]
+        if answers not in counts:
+            yield wrong_count(test.name, counts[0], answers)
+    elif is_matrix and test.counts[0] - answers in header_rows:
+        yield wrong_count(train.name, train.counts[0], labels)
 
 
 def wrong_count(name: str, rows: int, labels: int) -> str:
@@ -112,9 +96,12 @@ def wrong_count(name: str, rows: int, labels: int) -> str:
 
 
 def measure(path: Path) -> Shape:
-    name, mark = path.name.removesuffix(".gz"), delimiter(path)
+    name = path.name.removesuffix(".gz")
+    mark = delimiter(path)
     first = error = ""
-    last, widths, tally = 0, dict[int, int](), Counter[int]()
+    last = 0
+    widths: dict[int, int] = {}
+    tally: Counter[int] = Counter()
     for number, line in enumerate(lines(path), 1):
         if not line.strip(",; \t\r\n"):
             continue
@@ -125,11 +112,11 @@ def measure(path: Path) -> Shape:
             width = line.count(mark) + 1 if re.fullmatch(_NUMBERS, line[:200]) else 0
             widths.setdefault(width, number)
             tally[width] += 1
-        first, last = first or line.removeprefix(_BOM), number
+        first = first or line.removeprefix(_BOM)
+        last = number
     counts = sum(1 for _ in records(path)), tally.total() + bool(last), last
-    return Shape(
-        name, counts, first, widths, max(tally, key=tally.__getitem__, default=0), error
-    )
+    usual = max(tally, key=tally.__getitem__, default=0)
+    return Shape(name, counts, first, widths, usual, error)
 
 
 def _cells(line: str) -> list[str]:

@@ -38,14 +38,12 @@ class Rows(Dataset):
     def check(self, answers: "Key | None") -> None:
         super().check(answers)
         paths = [self.input(name) for name in self.inputs]
-        if not answers or not all(
-            path.name.removesuffix(".gz").endswith(_LINE_FILES) for path in paths
-        ):
-            return
-        for fault in faults(paths, answers, self._labels()):
-            raise UsageError(
-                f"{fault} Fix {self.folder / 'input'}; no code has run on it."
-            )
+        names = [path.name.removesuffix(".gz") for path in paths]
+        if answers and all(name.endswith(_LINE_FILES) for name in names):
+            for fault in faults(paths, answers, self._labels()):
+                raise UsageError(
+                    f"{fault} Fix {self.folder / 'input'}; no code has run on it."
+                )
 
     def audit(self, answers: "Key") -> Iterator[Finding]:
         count = len(self._training()) if len(self.inputs) > 1 else 0

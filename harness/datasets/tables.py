@@ -26,12 +26,9 @@ class Tables(Rows):
 
     def features(self, name: str, count: int) -> list[object]:
         table = self._read(name, count)
-        table = table.drop(
-            columns=self._columns(table, self.rules.label_column, self.rules.id_column)
-        )
-        return [
-            tuple(map(str.strip, row)) for row in table.itertuples(index=False, name=None)
-        ]
+        dropped = self._columns(table, self.rules.label_column, self.rules.id_column)
+        rows = table.drop(columns=dropped).itertuples(index=False, name=None)
+        return [tuple(map(str.strip, row)) for row in rows]
 
     def _read(self, name: str, count: int) -> Any:
         """Every cell as the text that it is."""
