@@ -34,7 +34,9 @@ class Comparison:
         expected: Expected = lambda phase: (),
         skipped: Mapping[str, str] | None = None,
     ) -> None:
-        self.owners, self._skipped = owners, {} if skipped is None else skipped
+        self.owners = owners
+        # `expected` adds to it while the owners are compared, so it is not copied.
+        self._skipped = {} if skipped is None else skipped
         self.starter = fingerprint(starter.files if starter else {})
         self.prints = [self._prints(owner) for owner in owners]
         self.short = np.array(
@@ -64,29 +66,23 @@ class Comparison:
     def pairs(self) -> Iterator[Pair]:
         """The leads first and the pairs too short to judge last, each by falling score."""
         a, b = np.triu_indices(len(self.owners), 1)
-        scores, flagged, short = (
-            self.scores[a, b],
-            self.flagged[a, b],
-            self.short[a] | self.short[b],
-        )
+        scores, flagged = self.scores[a, b], self.flagged[a, b]
+        short = self.short[a] | self.short[b]
         order = np.lexsort((-scores, short & ~flagged, ~flagged))
         for start in range(0, len(order), 10_000):
+            batch = order[start : start + 10_000]
             columns = (
-                column[order[start : start + 10_000]].tolist()
-                for column in (a, b, scores, flagged, short)
+                column[batch].tolist() for column in (a, b, scores, flagged, short)
             )
-            for one, other, score, lead, brief in zip(*columns, strict=True):
-                yield Pair(
-                    one, other, score, lead, brief, self.agreements.get((one, other))
-                )
+            for one, other, score, lead, too_short in zip(*columns, strict=True):
+                agreement = self.agreements.get((one, other))
+                yield Pair(one, other, score, lead, too_short, agreement)
 
     def groups(self) -> list[list[int]]:
         """Three or more owners whom leads connect, the largest group first."""
-        linked, left, groups = (
-            self.flagged | self.flagged.T,
-            set(range(len(self.owners))),
-            [],
-        )
+        linked = self.flagged | self.flagged.T
+        left = set(range(len(self.owners)))
+        groups = []
         while left:
             group = [left.pop()]
             for member in group:
@@ -109,39 +105,43 @@ class Comparison:
         """The attempt in which each first handed in most of what they share."""
         one, other = self.closest(pair)
         if not pair.agreement or pair.score >= self.threshold:
-            held = (
-                self._holding(pair.a, self.prints[pair.b][other]),
-                self._holding(pair.b, self.prints[pair.a][one]),
+            one, other = (
+                self._first_holding(pair.a, self.prints[pair.b][other]),
+                self._first_holding(pair.b, self.prints[pair.a][one]),
             )
-            one, other = (int(np.argmax(counts >= 0.7 * counts.max())) for counts in held)
         return self.owners[pair.a].attempts[one], self.owners[pair.b].attempts[other]
 
     def first(self, pair: Pair) -> int | None:
         """Which owner of a lead was first, where the times tell."""
-        if not pair.flagged or None in (
-            self.owners[at].attempts[0].received for at in (pair.a, pair.b)
-        ):
+        times = [self.owners[at].attempts[0].received for at in (pair.a, pair.b)]
+        if not pair.flagged or None in times:
             return None
         one, other = (attempt.received or 0 for attempt in self.earliest(pair))
-        return pair.a if one < other else pair.b if other < one else None
+        if one == other:
+            return None
+        return pair.a if one < other else pair.b
+
+    def _first_holding(self, owner: int, theirs: Fingerprints) -> int:
+        counts = self._holding(owner, theirs)
+        return int(np.argmax(counts >= 0.7 * counts.max()))
 
     def _holding(self, owner: int, theirs: Fingerprints) -> NDArray[np.intp]:
         return np.array(
             [
-                np.isin(own.structure, theirs.structure, True).sum()
+                np.isin(own.structure, theirs.structure, assume_unique=True).sum()
                 for own in self.prints[owner]
             ]
         )
 
     def skipped(self) -> list[tuple[int | None, str, str]]:
         """The owner, the file and the reason. A file that many attempts repeat is listed once."""
-        listed: dict[tuple[int | None, str, str], None] = {
-            (None, *each): None for each in self._skipped.items()
-        }
+        listed: list[tuple[int | None, str, str]] = [
+            (None, name, why) for name, why in self._skipped.items()
+        ]
         for at, owner in enumerate(self.owners):
             for attempt in owner.attempts:
-                listed |= {(at, *each): None for each in attempt.skipped.items()}
-        return list(listed)
+                listed += [(at, name, why) for name, why in attempt.skipped.items()]
+        return list(dict.fromkeys(listed))
 
     def reason(self, pair: Pair) -> str:
         reasons = ["similar code"] if pair.score >= self.threshold else []

@@ -54,12 +54,9 @@ def fingerprint(
     files: Mapping[str, bytes], starter: Fingerprints = NOTHING
 ) -> Fingerprints:
     """Of all the files together, so that it does not matter how the code is split or ordered."""
-    structure, constants, comments, size = (
-        [NOTHING.structure],
-        set(),
-        [NOTHING.comments],
-        0,
-    )
+    structure, comments = [_NONE], [_NONE]
+    constants = set()
+    size = 0
     for name, data in files.items():
         source = read_source(name, data, starter)
         structure.append(source.runs[source.own])
@@ -67,9 +64,8 @@ def fingerprint(
         for constant in set(source.tokens.constants):
             # By its words too, so that a reworded message still matches in part.
             constants.update(["=" + constant, *_WORD.findall(constant.lower())])
-        comments.append(
-            _runs(re.findall(r"\w+", " ".join(source.tokens.comments).lower()), _PHRASE)
-        )
+        words = re.findall(r"\w+", " ".join(source.tokens.comments).lower())
+        comments.append(_runs(words, _PHRASE))
     return Fingerprints(
         np.unique(np.concatenate(structure)),
         np.setdiff1d(_runs(constants, 1), starter.constants),
@@ -83,10 +79,8 @@ def _size(source: Source) -> int:
     own = np.flatnonzero(covered(source.own)).tolist()
     if len(own) > 120:
         return len(own)
-    return min(
-        len(own),
-        12 * len({source.text.count("\n", 0, source.tokens.spans[at][0]) for at in own}),
-    )
+    lines = {source.text.count("\n", 0, source.tokens.spans[at][0]) for at in own}
+    return min(len(own), 12 * len(lines))
 
 
 def _runs(words: Iterable[str], length: int) -> Hashes:

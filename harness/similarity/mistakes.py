@@ -13,9 +13,8 @@ from numpy.typing import NDArray
 from harness.similarity.owners import Owner
 
 Mistakes = NDArray[np.int64]
-Expected = Callable[
-    [str], Sequence[Mistakes]
-]  # the mistakes of a phase's reference solutions
+# Gives the mistakes of a phase's reference solutions.
+Expected = Callable[[str], Sequence[Mistakes]]
 
 _AGREEING = 0.8  # of the mistakes that either makes, the share that both make
 _RARE = 0.15  # a mistake is rare if no larger share of the other owners makes it
@@ -39,9 +38,8 @@ def agreements(
 ) -> dict[tuple[int, int], Agreement]:
     phases = sorted({attempt.phase for owner in owners for attempt in owner.attempts})
     found = [each for phase in phases for each in _in_phase(owners, phase, expected)]
-    found.sort(
-        key=lambda each: (each[1].share, -sum(each[1].attempts))
-    )  # a pair keeps its last
+    # A pair keeps its last: the closest, and of those the earliest.
+    found.sort(key=lambda each: (each[1].share, -sum(each[1].attempts)))
     return dict(found)
 
 
@@ -74,29 +72,23 @@ def _in_phase(
             outside = ~np.isin(ranks, ring)
             votes = (outside / tries[ranks]).astype(np.float32)  # one for each owner
             rare = votes @ made <= _RARE * votes.sum()
-            part = (
-                _OF_WORSE
-                if totals[at] > _WORSE * np.median(totals[outside])
-                else _OF_SOUND
-            )
+            is_worse = totals[at] > _WORSE * np.median(totals[outside])
+            part = _OF_WORSE if is_worse else _OF_SOUND
             for other in np.flatnonzero((share >= _AGREEING) & (ranks > ranks[at])):
                 common = made[at] * made[other] > 0
-                odd, needed = (
-                    kinds[common & rare],
-                    max(_FEWEST_RARE, part * int(common.sum())),
-                )
+                odd = kinds[common & rare]
+                needed = max(_FEWEST_RARE, part * int(common.sum()))
                 # The reference solutions have to be run, so they are asked last.
                 if len(odd) >= needed and all(
                     len(np.setdiff1d(odd, right)) >= needed for right in expected(phase)
                 ):
                     shared = len(np.intersect1d(mistakes[at], mistakes[other]))
                     either = len(mistakes[at]) + len(mistakes[other]) - shared
-                    usual = float(np.median(share[outside]))
                     agreement = Agreement(
-                        phase,
-                        (numbers[at], numbers[other]),
-                        shared,
-                        shared / either,
-                        usual,
+                        phase=phase,
+                        attempts=(numbers[at], numbers[other]),
+                        shared=shared,
+                        share=shared / either,
+                        usual=float(np.median(share[outside])),
                     )
                     yield (whose[at], whose[other]), agreement

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct, field, structs
+from msgspec import Struct, structs
 from numpy.typing import NDArray
 
 from harness import archive
@@ -22,15 +22,12 @@ ATTEMPT_FILES = 1000
 
 class Attempt(Struct, frozen=True):
     files: dict[str, bytes]
-    skipped: dict[str, str] = field(
-        default_factory=dict
-    )  # the reason, by the file's name
+    skipped: dict[str, str] = {}  # the reason, by the file's name
     label: str = ""
     received: float | None = None
     phase: str = ""
-    mistakes: NDArray[np.int64] | None = (
-        None  # a number for each wrong answer: its row and its class
-    )
+    # A number for each wrong answer: its row and its class.
+    mistakes: NDArray[np.int64] | None = None
 
 
 class Owner(Struct, frozen=True):
@@ -55,11 +52,8 @@ def read_folder(folder: Path) -> Attempt:
 def read_zip(path: Path, caps: Caps, label: str) -> Attempt:
     try:
         with archive.opened(path, caps) as zipped:
-            return _read(
-                {name: info.file_size for name, info in zipped.members.items()},
-                zipped.read,
-                {},
-            )
+            sizes = {name: info.file_size for name, info in zipped.members.items()}
+            return _read(sizes, zipped.read, {})
     except (Rejected, OSError) as error:
         return Attempt({}, {label: _reason(error)})
 

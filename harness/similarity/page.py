@@ -13,16 +13,12 @@ from harness.similarity.owners import Attempt
 from harness.similarity.passages import Passage, passages
 from harness.text import printable
 
-LISTED, SHOWN, NEAR_MISSES = (
-    500,
-    50,
-    10,
-)  # pairs in the table; with their passages; beyond the leads
-_LINES, _COLUMNS, _SKIPPED = (
-    400,
-    400,
-    2000,
-)  # of one side of a pair; of a line; files listed
+LISTED = 500  # pairs in the table
+SHOWN = 50  # pairs with their passages
+NEAR_MISSES = 10  # pairs beyond the leads
+_LINES = 400  # of one side of a pair
+_COLUMNS = 400  # of a line
+_SKIPPED = 2000  # files listed
 _BYTES = 16_000_000  # of source that is read again for its passages
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -32,17 +28,15 @@ def page(comparison: Comparison, title: str, clock: Callable[[float], str] = str
     leads = int(comparison.flagged.sum())
     pairs = list(islice(comparison.pairs(), min(LISTED, leads + NEAR_MISSES)))
     shown = list(_worth_showing(comparison, pairs[:SHOWN]))
-    usual = (
-        ""
-        if comparison.usual is None
-        else f" The median pair scores {comparison.usual:.2f}."
-    )
+    summary = comparison.summary()
+    if comparison.usual is not None:
+        summary += f" The median pair scores {comparison.usual:.2f}."
     parts = [
         f'<!doctype html><html lang="en"><meta charset="utf-8"><title>Similarity: {_text(title)}</title>',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<style>{Path(__file__).with_name('page.css').read_text()}</style>",
-        f"<h1>Similarity: {_text(title)}</h1><p>{comparison.summary()}{usual}</p>",
+        f"<h1>Similarity: {_text(title)}</h1><p>{summary}</p>",
         f"<p class=caution>{CAUTION}</p>",
         f"<h2 id=pairs>Pairs</h2><p class=quiet>The first {len(pairs):,}, in order.",
         "A link leads to the passages, where code of the same structure is marked.</p>",
@@ -63,24 +57,29 @@ def page(comparison: Comparison, title: str, clock: Callable[[float], str] = str
         parts.append(
             f"<h2>Little code of their own</h2><p>These are {TOO_SHORT}: {short}</p>"
         )
-    skipped = comparison.skipped()
-    if skipped:
-        rows = (
-            ["" if at is None else names[at], _text(name), _text(why)]
-            for at, name, why in skipped[:_SKIPPED]
-        )
-        cut = (
-            f", of which the first {_SKIPPED:,} are listed"
-            if len(skipped) > _SKIPPED
-            else ""
-        )
-        parts.append(
-            f"<h2>Skipped</h2><details><summary>Files not compared: {len(skipped):,}{cut}</summary>"
-        )
-        parts += [_table(["Owner", "File", "Why"], rows), "</details>"]
+    parts += _skipped(comparison, names)
     for pair in shown:
         parts += _evidence(comparison, pair, names, clock)
+        parts += _side_by_side(comparison, pair, names, clock)
     return "\n".join(parts) + "</html>\n"
+
+
+def _skipped(comparison: Comparison, names: list[str]) -> list[str]:
+    skipped = comparison.skipped()
+    if not skipped:
+        return []
+    rows = (
+        ["" if at is None else names[at], _text(name), _text(why)]
+        for at, name, why in skipped[:_SKIPPED]
+    )
+    summary = f"Files not compared: {len(skipped):,}"
+    if len(skipped) > _SKIPPED:
+        summary += f", of which the first {_SKIPPED:,} are listed"
+    return [
+        f"<h2>Skipped</h2><details><summary>{summary}</summary>",
+        _table(["Owner", "File", "Why"], rows),
+        "</details>",
+    ]
 
 
 def _worth_showing(comparison: Comparison, pairs: list[Pair]) -> Iterator[Pair]:
@@ -116,7 +115,8 @@ def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
 
 
 def _row(comparison: Comparison, pair: Pair, names: list[str], linked: bool) -> list[str]:
-    both, first = f"{names[pair.a]} · {names[pair.b]}", comparison.first(pair)
+    both = f"{names[pair.a]} · {names[pair.b]}"
+    first = comparison.first(pair)
     reason = comparison.reason(pair)
     return [
         f'<a href="#pair-{pair.a}-{pair.b}">{both}</a>' if linked else both,
@@ -147,16 +147,7 @@ def _group(
 def _evidence(
     comparison: Comparison, pair: Pair, names: list[str], clock: Callable[[float], str]
 ) -> Iterator[str]:
-    def when(attempt: Attempt) -> str:
-        return _text(
-            ", ".join(
-                filter(
-                    None,
-                    [attempt.label, clock(attempt.received) if attempt.received else ""],
-                )
-            )
-        )
-
+    """The start of a pair's section, which _side_by_side ends."""
     a, b = names[pair.a], names[pair.b]
     yield f'<section id="pair-{pair.a}-{pair.b}"><h2>{a} · {b}</h2>'
     yield f"<p>Score {pair.score:.2f}: {comparison.reason(pair) or 'not a lead'}."
@@ -167,7 +158,10 @@ def _evidence(
             comparison.earliest(pair), key=lambda attempt: attempt.received or 0
         )
         second = b if first == pair.a else a
-        yield f"<p><b>{names[first]} was first</b> ({when(early)}); {second} followed ({when(late)}).</p>"
+        yield (
+            f"<p><b>{names[first]} was first</b> ({_when(early, clock)}); "
+            f"{second} followed ({_when(late, clock)}).</p>"
+        )
     same = pair.agreement
     if same:
         yield (
@@ -175,18 +169,18 @@ def _evidence(
             f"{same.share:.0%} of all their mistakes. "
             f"With the rest of the class the median is {same.usual:.0%}.</p>"
         )
+
+
+def _side_by_side(
+    comparison: Comparison, pair: Pair, names: list[str], clock: Callable[[float], str]
+) -> Iterator[str]:
     attempts = _closest(comparison, pair)
-    left, right = (
-        {
-            name: read_source(name, data, comparison.starter)
-            for name, data in attempt.files.items()
-        }
-        for attempt in attempts
-    )
+    left, right = (_sources(comparison, attempt) for attempt in attempts)
     yield "<div class=sides>"
-    for name, attempt in zip((a, b), attempts, strict=True):
-        yield f"<h3>{name} <span class=quiet>{when(attempt)}</span></h3>"
-    found, room = passages(left, right), _LINES
+    for at, attempt in zip((pair.a, pair.b), attempts, strict=True):
+        yield f"<h3>{names[at]} <span class=quiet>{_when(attempt, clock)}</span></h3>"
+    found = passages(left, right)
+    room = _LINES
     for count, (one, other) in enumerate(found):
         if room <= 0:
             yield f"<p class=quiet>Further passages not shown: {len(found) - count:,}.</p>"
@@ -202,6 +196,16 @@ def _evidence(
     yield f"</div>{note}</section>"
 
 
+def _sources(comparison: Comparison, attempt: Attempt) -> dict[str, Source]:
+    files = attempt.files.items()
+    return {name: read_source(name, data, comparison.starter) for name, data in files}
+
+
+def _when(attempt: Attempt, clock: Callable[[float], str]) -> str:
+    time = clock(attempt.received) if attempt.received else ""
+    return _text(", ".join(filter(None, [attempt.label, time])))
+
+
 def _lines(source: Source, passage: Passage) -> Iterator[str]:
     """The passage's lines, with its matching runs marked."""
     text, spans = source.text, source.tokens.spans
@@ -210,15 +214,14 @@ def _lines(source: Source, passage: Passage) -> Iterator[str]:
     for run in passage.runs:
         marked[spans[run][0] : spans[run + RUN - 1][1]] = True
     count = text.count("\n", start, spans[passage.runs[-1] + RUN - 1][1]) + 1
-    for number, line in enumerate(
-        text[start:].split("\n", count)[:count], text.count("\n", 0, start) + 1
-    ):
-        indent, pieces = len(line) - len(line.lstrip()), []
+    lines = text[start:].split("\n", count)[:count]
+    for number, line in enumerate(lines, text.count("\n", 0, start) + 1):
+        indent = len(line) - len(line.lstrip())
         marked[start : start + indent] = False
-        for mark, group in groupby(
-            zip(marked[start:], line[:_COLUMNS], strict=False), lambda each: each[0]
-        ):
+        letters = zip(marked[start:], line[:_COLUMNS], strict=False)
+        code = ""
+        for is_marked, group in groupby(letters, lambda each: each[0]):
             piece = _text("".join(letter for _, letter in group))
-            pieces.append(f"<mark>{piece}</mark>" if mark else piece)
-        yield f"<i>{number}</i><code>{''.join(pieces)}{'…' * (len(line) > _COLUMNS)}</code>"
+            code += f"<mark>{piece}</mark>" if is_marked else piece
+        yield f"<i>{number}</i><code>{code}{'…' if len(line) > _COLUMNS else ''}</code>"
         start += len(line) + 1

@@ -1,7 +1,7 @@
 """The passages that two attempts have in common, to be shown side by side."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from msgspec import Struct
@@ -20,14 +20,33 @@ class Passage(Struct, frozen=True):
 def passages(
     left: Mapping[str, Source], right: Mapping[str, Source]
 ) -> list[tuple[Passage, Passage]]:
-    """The longest first. No run is used twice."""
+    """The longest first."""
+    joined: list[tuple[Passage, Passage]] = []
+    for name, at, file, there, length in _matches(left, right):
+        # A stray match may lie between two halves of one passage.
+        for ours, theirs in reversed(joined[-3:]):
+            if _leads(ours, name, at) and _leads(theirs, file, there):
+                break
+        else:
+            ours, theirs = Passage(name, []), Passage(file, [])
+            joined.append((ours, theirs))
+        ours.runs.extend(range(at, at + length))
+        theirs.runs.extend(range(there, there + length))
+    joined.sort(key=lambda pair: -len(pair[0].runs))
+    return [pair for pair in joined if len(pair[0].runs) > RUN // 2] or joined
+
+
+def _matches(
+    left: Mapping[str, Source], right: Mapping[str, Source]
+) -> Iterator[tuple[str, int, str, int, int]]:
+    """The file and the start on each side, and the length. No run is used twice."""
     theirs = {name: _own_runs(source) for name, source in right.items()}
     places: dict[int, list[tuple[str, int]]] = {}
     for name, runs in theirs.items():
         for at, run in enumerate(runs):
             if run:
                 places.setdefault(run, []).append((name, at))
-    matches, last = [], ("", 0)
+    last = ("", 0)  # where the last match ended on the right
     for name, source in left.items():
         ours, at = _own_runs(source), 0
         while at < len(ours):
@@ -36,30 +55,13 @@ def passages(
             for file, there in found[near : near + _TRIED] + found[: min(near, _TRIED)]:
                 reach = _reach(ours, at, theirs[file], there)
                 if reach > length:
-                    length, match = reach, (name, at, file, there, reach)
+                    length, best = reach, (file, there)
             if length:
-                matches.append(match)
-                last = match[2], match[3] + length
-                theirs[match[2]][match[3] : last[1]] = [0] * length
+                file, there = best
+                yield name, at, file, there, length
+                last = file, there + length
+                theirs[file][there : there + length] = [0] * length
             at += length or 1
-    joined: list[tuple[Passage, Passage]] = []
-    for name, at, file, there, length in matches:
-        # A stray match may lie between two halves of one passage.
-        pair = next(
-            (
-                each
-                for each in joined[:-4:-1]
-                if _leads(each[0], name, at) and _leads(each[1], file, there)
-            ),
-            None,
-        )
-        if pair is None:
-            pair = (Passage(name, []), Passage(file, []))
-            joined.append(pair)
-        pair[0].runs.extend(range(at, at + length))
-        pair[1].runs.extend(range(there, there + length))
-    joined.sort(key=lambda pair: -len(pair[0].runs))
-    return [pair for pair in joined if len(pair[0].runs) > RUN // 2] or joined
 
 
 def _own_runs(source: Source) -> list[int]:

@@ -27,10 +27,8 @@ class _Index:
     def __init__(self, sets: Sequence[Hashes], owners: Indices) -> None:
         self.counts = np.array([len(hashes) for hashes in sets])
         self.bounds = np.r_[0, self.counts.cumsum()]
-        hashes, attempts = (
-            np.concatenate(sets),
-            np.repeat(np.arange(len(sets)), self.counts),
-        )
+        hashes = np.concatenate(sets)
+        attempts = np.repeat(np.arange(len(sets)), self.counts)
         order = np.argsort(hashes, kind="stable")
         hashes, self.holders = hashes[order], attempts[order]
         new = np.ones(len(hashes), bool)
@@ -45,7 +43,8 @@ class _Index:
         self.places = np.empty_like(order)
         self.places[order] = np.arange(len(order))
         kinds = kinds[self.places]
-        self.ends, self.weights = np.bincount(kinds).cumsum()[kinds], rarity[kinds]
+        self.ends = np.bincount(kinds).cumsum()[kinds]
+        self.weights = rarity[kinds]
         self.totals = np.bincount(attempts, self.weights, len(sets))
 
     def shared(self, attempt: int) -> Floats:
@@ -77,10 +76,8 @@ def code_scores(
     prints: Sequence[Sequence[Fingerprints]],
 ) -> tuple[NDArray[np.float32], NDArray[np.int32]]:
     """For owners a < b: the score of their closest attempts, and which of a's attempts that is."""
-    scores, closest = (
-        np.zeros((len(prints),) * 2, np.float32),
-        np.zeros((len(prints),) * 2, np.int32),
-    )
+    scores = np.zeros((len(prints), len(prints)), np.float32)
+    closest = np.zeros(scores.shape, np.int32)
     attempts = [
         (owner, number, attempt)
         for owner, own in enumerate(prints)
@@ -105,8 +102,6 @@ def code_scores(
         row[short | short[at]] *= _SHORT_SHARE
         best = np.maximum.reduceat(row, firsts).astype(np.float32)
         better = (present > owner) & (best > scores[owner, present])
-        scores[owner, present[better]], closest[owner, present[better]] = (
-            best[better],
-            number,
-        )
+        scores[owner, present[better]] = best[better]
+        closest[owner, present[better]] = number
     return scores, closest

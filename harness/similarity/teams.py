@@ -22,27 +22,9 @@ REFERENCE = "(reference solutions)"
 
 
 def compare_teams(judge: Judge, starter: Attempt | None) -> Comparison:
-    competition, nicknames = judge.competition, people.nicknames(judge.store)
+    competition = judge.competition
     keys = {phase.id: judge.key(phase)[1].labels for phase in competition.phases}
-    attempts: dict[str, list[Attempt]] = {}
-    seen: dict[
-        bytes, bytes
-    ] = {}  # most files do not change between attempts, so each is held once
-    for submission in sorted(
-        submissions.find(judge.store), key=lambda each: each.received
-    ):
-        attempt = _attempt(judge, submission, keys.get(submission.phase))
-        attempt.files.update(
-            {name: seen.setdefault(data, data) for name, data in attempt.files.items()}
-        )
-        attempts.setdefault(submission.team, []).append(attempt)
-    if not attempts:
-        raise UsageError(
-            f"{competition.title} has no submissions yet. To compare folders, give --dir."
-        )
-    owners = [
-        Owner(team, attempts[team], nicknames.get(team)) for team in sorted(attempts)
-    ]
+    owners = _teams(judge, keys)
     examples = dict.fromkeys(
         path for phase in competition.phases for path in phase.examples.values()
     )
@@ -54,20 +36,18 @@ def compare_teams(judge: Judge, starter: Attempt | None) -> Comparison:
 
     @functools.cache
     def expected(name: str) -> list[Mistakes]:
-        phase, found = competition.phase(name), []
+        phase = competition.phase(name)
         key = keys[phase.id]
         assert key
-        alike = [
-            other
+        on_same_data = {
+            example: path
             for other in competition.phases
             if other.dataset.folder == phase.dataset.folder
-        ]
-        every = {
-            example: path for other in alike for example, path in other.examples.items()
+            for example, path in other.examples.items()
         }
-        for example, run in (
-            structs.replace(phase, examples=every).context(judge.setup).examples.items()
-        ):
+        context = structs.replace(phase, examples=on_same_data).context(judge.setup)
+        found = []
+        for example, run in context.examples.items():
             with sandbox.scratch() as folder:
                 outputs = run(folder / "example", key.max_bytes)
                 if isinstance(outputs, str):
@@ -77,6 +57,25 @@ def compare_teams(judge: Judge, starter: Attempt | None) -> Comparison:
         return [wrong for wrong in found if wrong is not None]
 
     return Comparison(owners, starter, expected, skipped)
+
+
+def _teams(judge: Judge, keys: Mapping[str, Key | None]) -> list[Owner]:
+    attempts: dict[str, list[Attempt]] = {}
+    # Most files do not change between attempts, so each is held once.
+    seen: dict[bytes, bytes] = {}
+    for submission in sorted(
+        submissions.find(judge.store), key=lambda each: each.received
+    ):
+        attempt = _attempt(judge, submission, keys.get(submission.phase))
+        for name, data in attempt.files.items():
+            attempt.files[name] = seen.setdefault(data, data)
+        attempts.setdefault(submission.team, []).append(attempt)
+    if not attempts:
+        raise UsageError(
+            f"{judge.competition.title} has no submissions yet. To compare folders, give --dir."
+        )
+    nicknames = people.nicknames(judge.store)
+    return [Owner(team, attempts[team], nicknames.get(team)) for team in sorted(attempts)]
 
 
 def _solution(folder: Path) -> Attempt:
@@ -89,16 +88,19 @@ def _solution(folder: Path) -> Attempt:
 
 def _attempt(judge: Judge, submission: Submission, key: Key | None) -> Attempt:
     phase = judge.competition.by_id.get(submission.phase)
-    label, path = f"submission {submission.id}", judge.store.files.zip(submission.zip)
+    label = f"submission {submission.id}"
+    path = judge.store.files.zip(submission.zip)
     if submission.verdict == "rejected" and not path.exists():
         attempt = Attempt({}, {label: "rejected on arrival, so not kept"})
     else:
         attempt = read_zip(path, (phase or judge.competition.phases[0]).caps, label)
     outputs = submissions.outputs(judge.store, [submission.run])[submission.run]
-    wrong = _mistakes(key, outputs) if key and outputs else None
-    name = phase.name if phase else submission.phase
-    return Attempt(
-        attempt.files, attempt.skipped, label, submission.received, name, wrong
+    return structs.replace(
+        attempt,
+        label=label,
+        received=submission.received,
+        phase=phase.name if phase else submission.phase,
+        mistakes=_mistakes(key, outputs) if key and outputs else None,
     )
 
 
