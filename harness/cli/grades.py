@@ -4,8 +4,8 @@ from pathlib import Path
 import click
 
 from harness.cli import context
-from harness.course import grades as grading
-from harness.course.collect import collect
+from harness.course import grade_files
+from harness.course.grades import gradebook
 from harness.errors import UsageError
 from harness.files import write_whole
 
@@ -54,27 +54,26 @@ def grades(
     folder: Path | None,
 ) -> None:
     """Write the gradebook: phases and marks by weight, after late penalties, by the private scores."""
-    scales = [re.fullmatch(r"(.+)=(\d+\.?\d*)", text) for text in out_of]
-    if not all(scales):
-        raise UsageError(
-            "Write --out-of as the mark's name and its most points, as in report=100."
-        )
+    full_marks = {}
+    for text in out_of:
+        scale = re.fullmatch(r"(.+)=(\d+\.?\d*)", text)
+        if not scale:
+            raise UsageError(
+                "Write --out-of as the mark's name and its most points, as in report=100."
+            )
+        full_marks[scale[1]] = float(scale[2])
     if out and marks and out.exists() and out.samefile(marks):
         raise UsageError(
             f"The gradebook would overwrite the marks in {marks}. Give another --out."
         )
-    judge, tops = (
-        context.open_judge(),
-        {scale[1]: float(scale[2]) for scale in scales if scale},
-    )
-    book = grading.gradebook(judge, marks, tops, missing_as_zero=missing_as_zero)
-    text = (
-        grading.as_canvas(book, title or judge.competition.title)
-        if form == "canvas"
-        else grading.as_csv(book)
-    )
+    judge = context.open_judge()
+    book = gradebook(judge, marks, full_marks, missing_as_zero=missing_as_zero)
+    if form == "canvas":
+        text = grade_files.as_canvas(book, title or judge.competition.title)
+    else:
+        text = grade_files.as_csv(book)
     if folder:
-        collect(judge, book, folder)
+        grade_files.collect(judge, book, folder)
     if out:
         write_whole(out, text.encode())
     else:

@@ -23,19 +23,18 @@ def open_to(record: PhaseRecord, submission: Submission, now: float) -> list[str
     """
     team, rulings = submission.team, record.rulings
     late = record.days_late(team, submission.received) > 0
+    board_is_closed = (record.days_late(team, now) and not late) or record.closed(
+        team, now
+    )
+    can_count = submission.verdict == "scored" and submission.id not in rulings.withdrawn
+    if rulings.released or board_is_closed or not can_count:
+        return []
     if (
-        rulings.released
-        or (record.days_late(team, now) and not late)
-        or record.closed(team, now)
-    ):
-        return []
-    if submission.verdict != "scored" or submission.id in rulings.withdrawn:
-        return []
-    may_choose = (
         record.policy.counts == "chosen"
         and record.choices(late).get(team) != submission.id
-    )
-    return ["choose", "withdraw"] if may_choose else ["withdraw"]
+    ):
+        return ["choose", "withdraw"]
+    return ["withdraw"]
 
 
 class Decider(Struct, frozen=True):
@@ -44,12 +43,13 @@ class Decider(Struct, frozen=True):
     reason: str = ""
 
     def extension(self, who: str, until: float, phases: Sequence[Phase]) -> list[str]:
-        if not any(phase.policy.deadline for phase in phases):
+        phases = [phase for phase in phases if phase.policy.deadline]
+        if not phases:
             raise UsageError(
                 "There is no deadline to extend. Set deadline in competition.toml."
             )
         team, said = self._team(who, may_be_new=True)
-        for phase in (phase for phase in phases if phase.policy.deadline):
+        for phase in phases:
             self._record("extension", phase.id, team, until)
             due = PhaseRecord(self.judge, phase).due(team)
             why = ", as the class's deadline is later" if due > until else ""
@@ -71,13 +71,13 @@ class Decider(Struct, frozen=True):
     def choose(self, id: int) -> list[str]:
         one = submissions.get(self.judge.store, id)
         phase = self.judge.competition.by_id.get(one.phase)
-        if not phase or phase.policy.counts != "chosen":
-            rule = (
-                f"In {phase.name} the {phase.policy.counts} entry counts"
-                if phase
-                else "It is retired"
+        if not phase:
+            raise UsageError('It is retired. Choosing needs counts = "chosen".')
+        if phase.policy.counts != "chosen":
+            raise UsageError(
+                f"In {phase.name} the {phase.policy.counts} entry counts. "
+                'Choosing needs counts = "chosen".'
             )
-            raise UsageError(f'{rule}. Choosing needs counts = "chosen".')
         rulings = PhaseRecord(self.judge, phase).rulings
         if rulings.released:
             raise UsageError(
@@ -99,7 +99,8 @@ class Decider(Struct, frozen=True):
         ]
 
     def nickname(self, who: str, name: str, *, allow_name: bool) -> list[str]:
-        store, team = self.judge.store, self._team(who)[0]
+        store = self.judge.store
+        team, _ = self._team(who)
         with store.transaction():
             people.rename(store, team, name, allow_name=allow_name)
             decisions.decide(
@@ -109,32 +110,30 @@ class Decider(Struct, frozen=True):
 
     def release(self, phases: Sequence[Phase], *, early: bool) -> list[str]:
         """Unless `early`, no deadline on those private rows may be ahead."""
-        judge, secret = (
-            self.judge,
-            [phase for phase in phases if phase.policy.private_fraction],
-        )
+        secret = [phase for phase in phases if phase.policy.private_fraction]
         if not secret:
             raise UsageError(
                 "There are no private scores to release: private_fraction is not set."
             )
-        for phase in () if early else secret:
-            for other in private_rows.on_same_answers(
-                judge.competition, phase, judge.store.cache
-            ):
-                record = PhaseRecord(judge, other)
-                late = min(
-                    record.days_late(team, time.time())
-                    for team in ("", *record.rulings.extensions)
-                )
-                if other.policy.deadline and late <= other.policy.late_days:
-                    raise UsageError(
-                        f"{other.name} still takes work, which could be tuned to the private rows. "
-                        "Wait for the last extension and late day, or give --early."
-                    )
-        with judge.store.transaction():
+        if not early:
+            for phase in secret:
+                self._require_closed(phase)
+        with self.judge.store.transaction():
             for phase in secret:
                 self._record("release", phase.id)
         return [f"The private scores of {phase.name} are released." for phase in secret]
+
+    def _require_closed(self, phase: Phase) -> None:
+        competition, cache = self.judge.competition, self.judge.store.cache
+        for other in private_rows.on_same_answers(competition, phase, cache):
+            record = PhaseRecord(self.judge, other)
+            teams = ["", *record.rulings.extensions]  # "" has the class's deadline
+            days_late = min(record.days_late(team, time.time()) for team in teams)
+            if other.policy.deadline and days_late <= other.policy.late_days:
+                raise UsageError(
+                    f"{other.name} still takes work, which could be tuned to the private rows. "
+                    "Wait for the last extension and late day, or give --early."
+                )
 
     def _record(self, kind: Kind, phase: str, team: str = "", value: float = 0) -> None:
         decisions.decide(self.judge.store, self.by, kind, phase, team, value, self.reason)
@@ -142,14 +141,13 @@ class Decider(Struct, frozen=True):
     def _team(self, who: str, *, may_be_new: bool = False) -> tuple[str, list[str]]:
         """And a warning, if it is new."""
         store = self.judge.store
-        directory, teams = Directory(store), people.nicknames(store)
+        directory = Directory(store)
         who = people.team_named(store, people.tidy(who))
         # Only work that the roster does not account for is known by a name that is not on it.
-        is_stray = not directory.student(who, by_word=False) and submissions.find(
-            store, team=who
-        )
-        if directory.students and not is_stray:
+        student = directory.student(who, by_word=False)
+        if directory.students and (student or not submissions.find(store, team=who)):
             return directory.sender(who).team, []
+        teams = people.nicknames(store)
         if who in teams:
             return who, []
         unknown = (

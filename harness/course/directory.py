@@ -17,16 +17,13 @@ class Sender(Struct, frozen=True):
 
 class Directory:
     def __init__(self, store: Store) -> None:
-        self._store, self.students = store, people.students(store)
+        self._store = store
+        self.students = people.students(store)
         self.teams = {student.team.casefold(): student.team for student in self.students}
         self._known: dict[str, set[people.Student]] = defaultdict(set)
         for student in self.students:
-            for key in (
-                student.id,
-                student.sis_id,
-                student.login,
-                student.login.partition("@")[0],
-            ):
+            username = student.login.partition("@")[0]
+            for key in (student.id, student.sis_id, student.login, username):
                 self._known[key.casefold()].add(student)
             words = people.words(student.name)
             for turn in range(len(words)):  # "Lovelace, Ada" is also "ada lovelace"
@@ -39,22 +36,16 @@ class Directory:
         """By id, login or full name; else by the one id or login that is a word of `name`."""
         name = people.tidy(name).casefold()
         words = people.words(name)
+        known = self._known.get(name, set())
         found = (
-            {
-                student
-                for student in self._known.get(name, ())
-                if student.id.casefold() == name
-            }
-            or self._known.get(name)
+            {student for student in known if student.id.casefold() == name}
+            or known
             or self._known.get("name " + "".join(words))
-            or self._known.get("canvas " + name)
-            or {
-                one
-                for word in words
-                if by_word and len(word) > 2
-                for one in self._known.get(word, ())
-            }
+            or self._known.get("canvas " + name, set())
         )
+        if by_word and not found:
+            matches = [self._known.get(word, ()) for word in words if len(word) > 2]
+            found = set().union(*matches)
         return next(iter(found)) if len(found) == 1 else None
 
     def sender(
@@ -67,14 +58,15 @@ class Directory:
         if not self.students:
             name = people.team_named(self._store, name)
             return Sender(name, name if is_student else None, name if is_public else None)
-        team, student = self.teams.get(name.casefold()), self.student(name)
+        team = self.teams.get(name.casefold())
+        student = self.student(name)
         if student and (is_student or team in (None, student.team)):
             return Sender(student.team, student.id)
         if team and not is_student:
             return Sender(team)
-        known = [student.id for student in self.students] + (
-            [] if is_student else list(self.teams.values())
-        )
+        known = [student.id for student in self.students]
+        if not is_student:
+            known += self.teams.values()
         raise UsageError(
             f"{name} matches no one student or team on the roster. {nearest(name, known)}"
         )
@@ -83,12 +75,10 @@ class Directory:
         if not self.students:
             return Sender(f"{name}_{id}")
         student = next(iter(self._known.get("canvas " + id, ())), None)
-        if student is None and any(student.canvas_id for student in self.students):
+        if student:
+            return Sender(student.team, student.id)
+        if any(student.canvas_id for student in self.students):
             raise UsageError(
                 f"Nobody on the roster has the Canvas ID {id}. Import a newer roster."
             )
-        return (
-            Sender(student.team, student.id)
-            if student
-            else self.sender(name, is_student=True)
-        )
+        return self.sender(name, is_student=True)

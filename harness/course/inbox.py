@@ -58,12 +58,12 @@ def uploads(
     records = {phase.id: PhaseRecord(judge, phase) for phase in judge.competition.phases}
     found: list[Upload] = []
     guessed: dict[tuple[str, str], Path] = {}
-    loose: dict[
-        tuple[str, str], dict[str, Path]
-    ] = {}  # by their names in the zip that they make
+    # Each team's loose files, by their names in the zip that they make.
+    loose: dict[tuple[str, str], dict[str, Path]] = {}
     names = _names_from_files(judge.competition, [file.path for file in files])
     for file, name in zip(files, names, strict=True):
-        path, download = file.path, canvas.parse(file.path.name)
+        path = file.path
+        download = canvas.parse(path.name)
         sender = _sender(directory, file, name, download)
 
         def is_open(
@@ -97,27 +97,18 @@ def uploads(
                     f"{other} and {path} would both be {inner} of {sender.team}. Give one."
                 )
             continue
-        other = (
-            path
-            if file.student or file.team or download
-            else guessed.setdefault(key, path)
-        )
-        if other != path:
+        is_guess = not (file.student or file.team or download)
+        if is_guess and guessed.setdefault(key, path) != path:
             raise UsageError(
-                f"{other} and {path} would both count for the team {sender.team}. "
+                f"{guessed[key]} and {path} would both count for the team {sender.team}. "
                 "Rename them, or submit them apart with --team."
             )
         found.append(upload)
     # A batch comes from elsewhere, and the time of import is not its time. Nor does it tell who was first.
-    if len(found) > 1 or any(
-        file.elsewhere or canvas.parse(file.path.name) for file in files
-    ):
-        found = [
-            one
-            if one.dated
-            else structs.replace(one, received=one.received or now, undated=True)
-            for one in found
-        ]
+    from_elsewhere = any(file.elsewhere or canvas.parse(file.path.name) for file in files)
+    for at, one in enumerate(found):
+        if (len(found) > 1 or from_elsewhere) and not one.dated:
+            found[at] = structs.replace(one, received=one.received or now, undated=True)
     # Quotas are spent in the order of arrival, not in that of the files' names.
     return sorted(found, key=lambda upload: upload.received or now)
 
@@ -144,9 +135,8 @@ def _names_from_files(competition: Competition, paths: Sequence[Path]) -> list[s
     holders = Counter(path.name for path in set(paths))
     names = []
     for path in paths:
-        stem = re.sub(
-            r" ?\(\d+\)$", "", path.stem
-        )  # a browser's mark on a second download
+        # A browser marks a second download with (1).
+        stem = re.sub(r" ?\(\d+\)$", "", path.stem)
         rest = layout.split_name(stem, competition.spellings)[1]
         by_folder = not rest or holders[path.name] > 1 or archive.is_loose(path.name)
         names.append(path.absolute().parent.resolve().name if by_folder else rest)

@@ -43,9 +43,8 @@ def with_manifest(
     for row in sheet.rows:
         written = PureWindowsPath(row["file"]).as_posix()  # either kind of slash
         beside = manifest.parent / written
-        rows[(beside.resolve() if ".." in beside.parts else Path(written)).parts].append(
-            row
-        )
+        path = beside.resolve() if ".." in beside.parts else Path(written)
+        rows[path.parts].append(row)
     times = _as_iso([row for row in sheet.rows if row["received"]])
     taken: dict[str, Path] = {}
     found = []
@@ -70,45 +69,35 @@ def with_manifest(
             )
         student, team = row["student"] or row["id"] or None, row["team"] or None
         owner = (team, student) if student or team else (one.team, one.student)
-        received = (
-            _received(competition, row, times[row.place])
-            if row["received"]
-            else one.received
-        )
-        found.append(
-            InboxFile(
-                one.path, row["phase"] or one.phase, *owner, received, elsewhere=True
-            )
-        )
+        received = one.received
+        if row["received"]:
+            received = _received(competition, row, times[row.place])
+        phase = row["phase"] or one.phase
+        found.append(InboxFile(one.path, phase, *owner, received, elsewhere=True))
     return found
 
 
 def _as_iso(rows: list[sheets.Row]) -> dict[str, str]:
     """By each row's place. One date such as 2/15/2026 settles the order for the whole column."""
-    readings = [
-        [_reading(row["received"], day_first) for row in rows]
-        for day_first in (False, True)
+    month_first = {row.place: _reading(row["received"], day_first=False) for row in rows}
+    day_first = {row.place: _reading(row["received"], day_first=True) for row in rows}
+    doubtful = [row for row in rows if month_first[row.place] != day_first[row.place]]
+    fitting = [
+        times
+        for times in (month_first, day_first)
+        if all(times[row.place] for row in doubtful)
     ]
-    doubtful = [
-        (row, one, other)
-        for row, one, other in zip(rows, *readings, strict=True)
-        if one != other
-    ]
-    fitting = [readings[at] for at in (0, 1) if all(both[at] for _, *both in doubtful)]
-    if doubtful and len(fitting) != 1:
-        row, one, other = next(each for each in doubtful if fitting or not each[1])
-        cause = (
-            f"may be {one} or {other}"
-            if fitting
-            else "has the day first, and another row the month"
-        )
-        raise row.error(
-            f"{row['received']} {cause}. Format the column as yyyy-mm-dd hh:mm:ss."
-        )
-    return {
-        row.place: time or row["received"]
-        for row, time in zip(rows, fitting[0], strict=True)
-    }
+    if not doubtful or len(fitting) == 1:
+        return {row.place: fitting[0][row.place] or row["received"] for row in rows}
+    if fitting:
+        row = doubtful[0]
+        cause = f"may be {month_first[row.place]} or {day_first[row.place]}"
+    else:
+        row = next(row for row in doubtful if not month_first[row.place])
+        cause = "has the day first, and another row the month"
+    raise row.error(
+        f"{row['received']} {cause}. Format the column as yyyy-mm-dd hh:mm:ss."
+    )
 
 
 def _reading(text: str, day_first: bool) -> str | None:
@@ -120,9 +109,8 @@ def _reading(text: str, day_first: bool) -> str | None:
     with suppress(ValueError):
         moment = dateutil.parser.parse(parts[0], dayfirst=day_first)
         # dateutil swaps a day and a month that do not fit the order that it was asked for.
-        if not parts["first"] or int(parts["first"]) == (
-            moment.day if day_first else moment.month
-        ):
+        first = moment.day if day_first else moment.month
+        if not parts["first"] or int(parts["first"]) == first:
             return str(moment if parts["clock"] else moment.date())
     return None
 

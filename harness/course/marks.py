@@ -33,16 +33,18 @@ def read(
             "competition.toml names no marks. Add, say, report = 20 under [marks]."
         )
     sheet = sheets.read(path, (*roster.IDS, "team", "name", *weights))
-    lacking = [name for name in weights if not sheet.has(name)]
-    if lacking:
-        raise UsageError(
-            f"{path} has no column {lacking[0]}. Give that title to one of {some(sheet.titles)}."
-        )
-    tops, possible = dict(weights), sheet.points_possible
-    tops |= {
+    titles = {sheets.column(title): title for title in reversed(sheet.titles)}
+    for name in weights:
+        if not sheet.has(name):
+            raise UsageError(
+                f"{path} has no column {name}. Give that title to one of {some(sheet.titles)}."
+            )
+    possible = sheet.points_possible
+    stated = {
         name: possible.number(name) for name in weights if possible and possible[name]
     }
-    marks = Marks({name: out_of.get(name, top) for name, top in tops.items()})
+    stated.update(out_of)
+    marks = Marks({name: stated.get(name, weight) for name, weight in weights.items()})
     register = roster.Register(students)
     for row, said in roster.listed(sheet):
         for name, top in marks.out_of.items():
@@ -54,19 +56,13 @@ def read(
                     raise row.error(
                         f"{id} has another mark for {name} on an earlier row. Keep one."
                     )
-    for name in [
-        name
-        for name in weights
-        if name not in out_of and not (possible and possible[name])
-    ]:
-        title = next(
-            title for title in sheet.titles if sheets.column(title) == sheets.column(name)
-        )
+    for name, weight in weights.items():
+        title = titles[sheets.column(name)]
         # Canvas puts an assignment's id there, and people put the full marks.
-        said_top = re.search(r"\((\d\d?|100)\)$", title)
-        if said_top and float(said_top[1]) != tops[name]:
+        in_title = re.search(r"\((\d\d?|100)\)$", title)
+        if name not in stated and in_title and float(in_title[1]) != weight:
             raise UsageError(
-                f"{path}: is {title} out of {said_top[1]}? Say so with --out-of {name}=N."
+                f"{path}: is {title} out of {in_title[1]}? Say so with --out-of {name}=N."
             )
     return marks
 

@@ -7,17 +7,12 @@ from harness.judge.record import PhaseRecord
 from harness.store import people
 
 Key = tuple[str, str, str]  # a phase, a board, and a team or a student
-HEADER = [
-    "phase",
-    "board",
-    "team",
-    "old_rank",
-    "old_score",
-    "rank",
-    "score",
-    "old_submission",
-    "submission",
-]
+_BOARDS = (  # each one's name, whether it is late, and whether it is private
+    ("on time", False, False),
+    ("on time, private", False, True),
+    ("late", True, False),
+    ("late, private", True, True),
+)
 
 
 class Moves:
@@ -25,45 +20,40 @@ class Moves:
 
     def __init__(self, judge: Judge, *, by_student: bool = False) -> None:
         self._judge = judge
-        self._students = (
-            {one.id for one in people.students(judge.store)} if by_student else set()
-        )
-        self.header = [
-            ("student" if self._students and name == "team" else name) for name in HEADER
-        ]
+        students = people.students(judge.store) if by_student else []
+        self._students = {student.id for student in students}
+        who = "student" if students else "team"
+        self.header = f"phase board {who} old_rank old_score rank score old_submission submission".split()
         self._before = self._entries()
 
     def rows(self, *, ranks: bool = False) -> list[list[Cell]]:
         """With `ranks`, also those whom only the others' moves have moved."""
-        after, rows = self._entries(), []
+        after = self._entries()
+        rows: list[list[Cell]] = []
         for key in after | self._before:
-            old, new = (side.get(key, [None] * 3) for side in (self._before, after))
-            if old[1:] != new[1:] or (ranks and old != new):
-                rows.append([*key, *old[:2], *new[:2], old[2], new[2]])
+            old_rank, old_score, old_id = self._before.get(key, (None, None, None))
+            rank, score, id = after.get(key, (None, None, None))
+            if old_score != score or old_id != id or (ranks and old_rank != rank):
+                rows.append([*key, old_rank, old_score, rank, score, old_id, id])
         return rows
 
-    def _entries(self) -> dict[Key, list[Cell]]:
+    def _entries(self) -> dict[Key, tuple[int, float, int]]:
         """Each one's rank, score and submission."""
         members: dict[str, list[str]] = {}
-        for one in people.students(self._judge.store):
-            members.setdefault(one.team, []).extend({one.id} & self._students)
-        found: dict[Key, list[Cell]] = {}
+        for student in people.students(self._judge.store):
+            if student.id in self._students:
+                members.setdefault(student.team, []).append(student.id)
+        found = {}
         for phase in self._judge.competition.phases:
-            record, policy = PhaseRecord(self._judge, phase), phase.policy
-            for late in (False, True) if policy.late_days else (False,):
-                for private in (False, True) if policy.private_fraction else (False,):
-                    board = ("late" if late else "on time") + (
-                        ", private" if private else ""
-                    )
-                    for entry in standings.board(record, late=late, private=private):
-                        for who in (
-                            members.get(entry.team, [])
-                            if self._students
-                            else [entry.team]
-                        ):
-                            found[phase.name, board, who] = [
-                                entry.rank,
-                                entry.score,
-                                entry.submission,
-                            ]
+            record = PhaseRecord(self._judge, phase)
+            for board, late, private in _BOARDS:
+                if late and not phase.policy.late_days:
+                    continue
+                if private and not phase.policy.private_fraction:
+                    continue
+                for entry in standings.board(record, late=late, private=private):
+                    place = entry.rank, entry.score, entry.submission
+                    own = members.get(entry.team, []) if self._students else [entry.team]
+                    for who in own:
+                        found[phase.name, board, who] = place
         return found

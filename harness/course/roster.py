@@ -19,8 +19,10 @@ IDS = ("id", "student", "SIS User ID", "SIS Login ID", "Canvas ID", "email")
 
 def listed(sheet: sheets.Sheet) -> Iterator[tuple[sheets.Row, Student]]:
     """What each row says of its student. In Canvas's export, ID is Canvas's own, and Student is the name."""
-    is_canvas = sheets.column(sheet.titles[0]) in ("student", "lastname") and (
-        sheet.has("section") and (sheet.has("login") or sheet.points_possible)
+    is_canvas = (
+        sheets.column(sheet.titles[0]) in ("student", "lastname")
+        and sheet.has("section")
+        and (sheet.has("login") or sheet.points_possible)
     )
     has_id = any(sheet.has(title) for title in IDS if title != "student")
     for row in sheet.rows:
@@ -33,13 +35,9 @@ def listed(sheet: sheets.Sheet) -> Iterator[tuple[sheets.Row, Student]]:
             continue
         id, canvas_id = ("", row["id"]) if is_canvas else (row["id"], row["canvas id"])
         login = row["login"] or row["email"]
-        id = (
-            id
-            or row["sis id"]
-            or canvas_id
-            or login
-            or ("" if has_id else row["student"])
-        )
+        id = id or row["sis id"] or canvas_id or login
+        if not id and not has_id:
+            id = row["student"]
         if re.fullmatch(r"\d[.,]\d+E\+\d+", id):
             raise row.error(
                 f"a spreadsheet has rounded the id {id}. Export it again, with ids as text."
@@ -122,17 +120,15 @@ def _read(
             )
         known = register.find(row, said)
         if known:
-            fresh = {
-                key: value
-                for key, value in structs.asdict(said).items()
-                if value and key != "id"
-            }
-            said = structs.replace(
-                known, **({"team": ""} if sheet.has("team") else {}) | fresh
-            )
-        for key in filter(
-            None, (said.id.casefold(), said.canvas_id and f"Canvas {said.canvas_id}")
-        ):
+            changes = {key: value for key, value in structs.asdict(said).items() if value}
+            changes["id"] = known.id
+            if sheet.has("team"):  # an empty cell there takes the student out of a team
+                changes["team"] = said.team
+            said = structs.replace(known, **changes)
+        keys = [said.id.casefold()]
+        if said.canvas_id:
+            keys.append(f"Canvas {said.canvas_id}")
+        for key in keys:
             if seen.setdefault(key, said) != said:
                 raise row.error(
                     f"the id {key} is also on an earlier row. Give each student one row."
@@ -145,10 +141,8 @@ def _read(
 
 def _is_remark(row: sheets.Row, said: Student) -> bool:
     """A list of names alone may stand for the ids, so words are doubted only in a row that lacks the rest."""
-    is_alone = (
-        sum(map(bool, row.columns)) > 1 == sum(map(bool, row.cells))
-        and said.id in row.cells
-    )
+    titles, cells = sum(map(bool, row.columns)), sum(map(bool, row.cells))
+    is_alone = titles > 1 and cells == 1 and said.id in row.cells
     is_prose = (
         is_alone and said.id != row["student"] and re.search(r"[^\W\d]{2}:? ", said.id)
     )
@@ -195,24 +189,22 @@ def _name_teams(
     asked: dict[str, list[str]] = defaultdict(list)
     own_names: dict[str, set[str]] = defaultdict(set)
     for one in roster:
-        asked[one.team] += [wishes[one.id]] if one.id in wishes else []
+        if one.id in wishes:
+            asked[one.team].append(wishes[one.id])
         own_names[one.team].update(people.words(one.name), people.words(one.id))
     options = {}
-    for team in [*asked, *old_names]:
+    for team in [*own_names, *old_names]:
         is_public = (
             team in own_names
             and team not in secret
             and not people.mentions(team, own_names[team])
         )
-        inherited = [
+        options[team] = [wish for wish in asked[team] if wish not in secret]
+        options[team] += kept.get(team, [])
+        if is_public:
+            options[team].append(team)
+        options[team] += [
             name for old, name in allowed.items() if team in successor_teams.get(old, ())
-        ]
-        fit = [wish for wish in asked[team] if wish not in secret]
-        options[team] = [
-            *fit,
-            *kept.get(team, []),
-            *([team] if is_public else []),
-            *inherited,
         ]
     # Whoever keeps a nickname picks first, so that a newcomer cannot take it.
     holders = {
@@ -220,14 +212,12 @@ def _name_teams(
     }
     people.share_out(store, holders | options)
     names = people.nicknames(store)
-    return [
-        f"{team} is shown as {names[team]}, not {wish}: "
-        + (
-            "that identifies a student."
-            if wish in secret
-            else "a team has one short nickname, its own."
-        )
-        for team, own in asked.items()
-        for wish in dict.fromkeys(own)
-        if wish != names[team]
-    ]
+    notes = []
+    for team in own_names:
+        for wish in dict.fromkeys(asked[team]):
+            refusal = f"{team} is shown as {names[team]}, not {wish}"
+            if wish != names[team] and wish in secret:
+                notes.append(f"{refusal}: that identifies a student.")
+            elif wish != names[team]:
+                notes.append(f"{refusal}: a team has one short nickname, its own.")
+    return notes

@@ -79,17 +79,14 @@ def column(title: str) -> str:
     return _USUAL.get(name, name)
 
 
-def read(path: Path, keys: Collection[str]) -> Sheet:
-    """The table under the header, which is the row that has most of the columns in `keys`."""
-    text, wanted = _text(path), set(map(column, keys))
+def _find_header(path: Path, text: str, keys: Collection[str]) -> tuple[int, str]:
+    """How many rows are above the header, and the delimiter."""
+    wanted = set(map(column, keys))
     headers = []
     for delimiter in ",;\t":
-        with suppress(csv.Error):  # a fault is reported below, if this is the delimiter
-            top = islice(
-                csv.reader(io.StringIO(text, newline=""), delimiter=delimiter),
-                _MOST_TITLE_ROWS,
-            )
-            for at, cells in enumerate(top):
+        reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
+        with suppress(csv.Error):  # read() reports a fault, if this is the delimiter
+            for at, cells in enumerate(islice(reader, _MOST_TITLE_ROWS)):
                 known = wanted.intersection(map(column, cells))
                 if known:
                     headers.append((len(known), sum(map(bool, cells)), -at, delimiter))
@@ -97,7 +94,16 @@ def read(path: Path, keys: Collection[str]) -> Sheet:
         raise UsageError(
             f"{path} has no header. Give it a row that names the columns, such as {some(keys)}."
         )
-    *_, at, delimiter = max(headers)
+    # The most known columns win, then the most titles, then the row nearest the top.
+    *_, height, delimiter = max(headers)
+    return -height, delimiter
+
+
+def read(path: Path, keys: Collection[str]) -> Sheet:
+    """The table under the header, which is the row that has most of the columns in `keys`."""
+    text = _text(path)
+    rows_above, delimiter = _find_header(path, text, keys)
+    decimal_mark = "," if delimiter == ";" else "."
     reader = csv.reader(
         io.StringIO(text, newline=""),
         delimiter=delimiter,
@@ -107,13 +113,12 @@ def read(path: Path, keys: Collection[str]) -> Sheet:
     lines = ([cell.strip() for cell in cells] for cells in reader)
     rows, possible, line = [], None, 1
     try:
-        titles = next(islice(lines, -at, None))
-        columns, line = list(map(column, titles)), reader.line_num + 1
+        titles = next(islice(lines, rows_above, None))
+        columns = list(map(column, titles))
+        line = reader.line_num + 1
         width = max(at for at, title in enumerate(titles, 1) if title)
         for cells in lines:
-            row = Row(
-                f"{path}, line {line}", columns, cells, "," if delimiter == ";" else "."
-            )
+            row = Row(f"{path}, line {line}", columns, cells, decimal_mark)
             line = reader.line_num + 1
             if any(cells[width:]):
                 raise row.error(

@@ -22,10 +22,8 @@ class _Change:
     def __init__(
         self, store: Store, before: Sequence[Student], roster: Sequence[Student]
     ) -> None:
-        self.directory, self.teams = (
-            Directory(store),
-            {one.id: one.team for one in roster},
-        )
+        self.directory = Directory(store)
+        self.teams = {one.id: one.team for one in roster}
         self.members: dict[str, set[str]] = defaultdict(set)
         for one in before:
             self.members[one.team].add(one.id)
@@ -34,6 +32,8 @@ class _Change:
 
     def destinations(self, team: str, authors: str | None) -> tuple[set[str], str | None]:
         """The teams that something of `team` goes to, and its authors. It stays while one of them does."""
+        if not team:  # the organiser's token, or a decision for the whole class
+            return {team}, None
         members = self.members.get(team)
         if not members:
             senders = self.claimed.get(team) or {self.claim(team)}
@@ -63,21 +63,7 @@ def transfer(
     change = _Change(store, before, roster)
     moves = _move_submissions(store, change)
     _move_decisions(store, change)
-    dropped = {one.id for one in before} - set(change.teams)
-    for digest, team, student, authors in store.rows(
-        "SELECT digest, team, student, authors FROM tokens"
-    ):
-        # No token may speak for strangers: a team's goes to its one successor, or ends.
-        to, authors = change.destinations(team, authors) if team else ({team}, None)
-        if student in dropped or (len(to) > 1 and not student):
-            store.rows("DELETE FROM tokens WHERE digest = ?", digest)
-        else:
-            store.rows(
-                "UPDATE tokens SET team = ?, authors = ? WHERE digest = ?",
-                min(to),
-                authors,
-                digest,
-            )
+    _move_tokens(store, change, dropped={one.id for one in before} - set(change.teams))
     notes = []
     for (team, successor), ids in moves.items():
         if successor != team:
@@ -85,11 +71,7 @@ def transfer(
             decisions.decide(store, by, "move", "", successor, reason=notes[-1])
     for one in before:
         team = change.teams.get(one.id, one.team)
-        if (
-            team != one.team
-            and (one.team, one.team) in moves
-            and (one.team, team) not in moves
-        ):
+        if (one.team, one.team) in moves and (one.team, team) not in moves:
             notes.append(
                 f"{one.id} moved to {team}; the work of {one.team} stays with {one.team}."
             )
@@ -123,11 +105,8 @@ def _move_submissions(store: Store, change: _Change) -> dict[tuple[str, str], li
         else:
             sender = change.claim(team, student, filename)
             change.claimed[team].add(sender)
-            successor, student, authors = (
-                sender.team,
-                sender.student,
-                authors or sender.student,
-            )
+            successor, student = sender.team, sender.student
+            authors = authors or student
         if [successor, student, authors] != old:
             submissions.update(
                 store, id, team=successor, student=student, authors=authors
@@ -136,14 +115,24 @@ def _move_submissions(store: Store, change: _Change) -> dict[tuple[str, str], li
     return moves
 
 
+def _move_tokens(store: Store, change: _Change, dropped: set[str]) -> None:
+    """No token may speak for strangers: a team's goes to its one successor, or ends."""
+    tokens = store.rows("SELECT digest, team, student, authors FROM tokens")
+    for digest, team, student, authors in tokens:
+        to, authors = change.destinations(team, authors)
+        if student in dropped or (len(to) > 1 and not student):
+            store.rows("DELETE FROM tokens WHERE digest = ?", digest)
+        else:
+            sql = "UPDATE tokens SET team = ?, authors = ? WHERE digest = ?"
+            store.rows(sql, min(to), authors, digest)
+
+
 def _move_decisions(store: Store, change: _Change) -> None:
     """A split gives each new team a copy."""
-    moved: list[decisions.Decision] = []
-    for one in decisions.decisions(store):
-        to, authors = (
-            change.destinations(one.team, one.authors) if one.team else ({""}, None)
-        )
-        moved += [structs.replace(one, team=team, authors=authors) for team in sorted(to)]
+    before = decisions.decisions(store)
     store.rows("DELETE FROM decisions")
-    for one in moved:
-        store.insert("decisions", **structs.asdict(one))
+    for one in before:
+        to, authors = change.destinations(one.team, one.authors)
+        for team in sorted(to):
+            moved = structs.replace(one, team=team, authors=authors)
+            store.insert("decisions", **structs.asdict(moved))

@@ -31,7 +31,8 @@ def board(
     An entry is always picked by its public score, so that the pick tells nothing of the private one.
     Where all entries count, each team's best stands for it, unless `every` asks for the others too.
     """
-    scorer, entries = record.phase.scorer, []
+    scorer = record.phase.scorer
+    entries = []
     for row, days in _picks(record, late):
         id, team, received, public_value, private_value = row
         value = private_value if private and private_value is not None else public_value
@@ -42,10 +43,8 @@ def board(
     sign = -1 if scorer.higher_is_better else 1
     entries.sort(key=lambda entry: (sign * entry.score, entry.received, entry.submission))
     ranks: dict[float, int] = {}
-    entries = [
-        structs.replace(entry, rank=ranks.setdefault(entry.score, place))
-        for place, entry in enumerate(entries, 1)
-    ]
+    for at, entry in enumerate(entries):
+        entries[at] = structs.replace(entry, rank=ranks.setdefault(entry.score, at + 1))
     best = {entry.team: entry for entry in reversed(entries)}
     return [entry for entry in entries if every or entry is best[entry.team]]
 
@@ -69,26 +68,20 @@ def _picks(record: PhaseRecord, late: bool) -> list[tuple[ScoredRow, int]]:
     policy, scorer = record.policy, record.phase.scorer
     eligible = defaultdict(list)
     for row in arrivals(record):
-        days = record.days_late(row[1], row[2])
-        if (
-            bool(days) == late
-            and days <= policy.late_days
-            and row[0] not in record.rulings.withdrawn
-        ):
-            eligible[row[1]].append((row, days))
-    if policy.counts in ("all", "latest"):
-        return [
-            pick
-            for own in eligible.values()
-            for pick in (own if policy.counts == "all" else own[-1:])
-        ]
+        id, team, received, _, _ = row
+        days = record.days_late(team, received)
+        is_on_board = bool(days) == late and days <= policy.late_days
+        if is_on_board and id not in record.rulings.withdrawn:
+            eligible[team].append((row, days))
+    if policy.counts == "all":
+        return [pick for own in eligible.values() for pick in own]
+    if policy.counts == "latest":
+        return [own[-1] for own in eligible.values()]
 
     def value(pick: tuple[ScoredRow, int]) -> float:
-        row, days = pick
+        (_, _, _, score, _), days = pick
         return (
-            policy.after_penalty(row[3], days, scorer.higher_is_better)
-            if days
-            else row[3]
+            policy.after_penalty(score, days, scorer.higher_is_better) if days else score
         )
 
     chosen = set(record.choices(late).values()) if policy.counts == "chosen" else set()

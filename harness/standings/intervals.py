@@ -41,7 +41,8 @@ def intervals(
     resampler = _Resampler(key, rows, seed)
     # From here on, higher is better.
     sign = 1 if higher_is_better(key.rules.weights) else -1
-    scores, (worse, better) = np.empty(len(outputs)), np.empty((2, len(outputs), _DRAWS))
+    scores = np.empty(len(outputs))
+    worse, better = np.empty((2, len(outputs), _DRAWS))
     for team, predictions in enumerate(map(key.read, outputs)):
         scores[team] = sign * key.score_rows(predictions, rows).value
         worse[team], better[team] = sign * resampler.scores(predictions)[:, 1:]
@@ -71,9 +72,8 @@ def _ahead(scores: Array, worse: Array, better: Array) -> Array:
     gap = scores[:, None] - scores
     # Half of the added rows' effect is a correction for continuity.
     corrected = np.minimum(gap, (gap + low[:, None] - high) / 2)
-    ahead: Array = (corrected > spreads * np.sqrt(variance.clip(0))) & (
-        low[:, None] > high
-    )
+    margin = spreads * np.sqrt(variance.clip(0))
+    ahead: Array = (corrected > margin) & (low[:, None] > high)
     return ahead
 
 
@@ -100,9 +100,8 @@ class _Resampler:
                 share[:, None] / share.sum(), size=(2, len(sizes), _DRAWS)
             )
             self.shares = np.insert(shares, 0, 0, axis=2)
-            self.mistaken = self.shares[
-                0
-            ].copy()  # what the wrong row is taken for: the next class
+            # What the wrong row is taken for: the next class.
+            self.mistaken = self.shares[0].copy()
             self.mistaken[present] = np.roll(self.mistaken[present], 1, axis=0)
 
     def scores(self, predictions: Predictions) -> Array:
@@ -111,15 +110,12 @@ class _Resampler:
             if name in RATIOS:
                 counts = counts or self._counts(predictions.codes[self.rows])
                 tops, bottoms = np.array(list(RATIOS[name](counts))).swapaxes(0, 1)
-                drawn = (tops / np.where(bottoms, bottoms, 1)).sum(axis=0) / (
-                    bottoms > 0
-                ).sum(axis=0).clip(1)
+                ratios = tops / np.where(bottoms, bottoms, 1)
+                drawn = ratios.sum(axis=0) / (bottoms > 0).sum(axis=0).clip(1)
             elif name in LOSSES:
-                losses, power = LOSSES[name]
-                drawn = (
-                    self._mean_loss(losses(self.truth, predictions.values[self.rows]))
-                    ** power
-                )
+                loss, power = LOSSES[name]
+                losses = loss(self.truth, predictions.values[self.rows])
+                drawn = self._mean_loss(losses) ** power
             else:
                 drawn = self._roc_auc(predictions.values[self.rows].T)
             total += weight * drawn.clip(*METRICS[name].bounds)
@@ -174,8 +170,7 @@ class _Resampler:
             ):
                 others = np.bincount(place, ~side)
                 won = (others.cumsum() - others / 2)[place[side]] / others.sum()
-                area += (self._sum(won, side) + added * [[0], [1]]) / (
-                    weight + added
-                ) - won.mean() / 2
+                wins = self._sum(won, side) + added * [[0], [1]]
+                area += wins / (weight + added) - won.mean() / 2
             areas.append(area)
         return np.array(np.mean(areas, axis=0))

@@ -1,4 +1,4 @@
-"""Everyone's counted zip and report in one folder, for marking."""
+"""The gradebook as files: a CSV, Canvas's import, and a folder of the counted work."""
 
 import datetime as dt
 import re
@@ -9,20 +9,49 @@ from pathlib import Path
 from harness import archive, grids
 from harness.competition.dates import zone_named
 from harness.course.grades import Grade, Gradebook
+from harness.course.lms import canvas
 from harness.errors import Rejected, UsageError
 from harness.judge import Judge
 from harness.store import submissions
 
-_HEADER = (
-    "file",
-    "received",
-    "team",
-    "phase",
-    "members",
-    "submission",
-    "report",
-    "report_from",
-)
+
+def as_csv(book: Gradebook) -> str:
+    phases = book.competition.phases
+    wants_report = any(phase.policy.report for phase in phases)
+    header = ["id", "name", "team", *book.full_marks, *book.competition.marks, "total"]
+    for phase in phases:
+        header += [f"{phase.name}_submission", f"{phase.name}_days_late"]
+    if wants_report:
+        header.append("has_report")
+    rows = []
+    for grade in book.grades:
+        id = grade.student.id if grade.on_roster else ""
+        row: list[grids.Cell] = [id, grade.student.name, grade.student.team]
+        details: list[grids.Cell] = []
+        for name, work in grade.work.items():
+            if work.entry:
+                row.append(work.entry.score)
+                details += [work.entry.submission, work.entry.days_late]
+            else:
+                row.append(0 if book.full_marks[name] else None)
+                details += [None, None]
+        row += [*grade.marks.values(), grade.total, *details]
+        if wants_report:
+            row.append("no" if grade.lacks_report else "yes")
+        row += [" ".join(grade.flags), "; ".join(grade.notes)]
+        rows.append([round(cell, 4) if isinstance(cell, float) else cell for cell in row])
+    return grids.as_csv([*header, "flags", "notes"], rows)
+
+
+def as_canvas(book: Gradebook, title: str) -> str:
+    totals = [(grade.student, grade.total) for grade in book.grades if grade.on_roster]
+    if not totals:
+        raise UsageError(
+            "Canvas needs to know the students. Import its gradebook export: harness roster FILE"
+        )
+    if all(total is None for _, total in totals):
+        raise UsageError(" ".join(["There is no total to give Canvas.", *book.notes]))
+    return canvas.gradebook(totals, title)
 
 
 def collect(judge: Judge, book: Gradebook, folder: Path) -> None:
@@ -33,6 +62,7 @@ def collect(judge: Judge, book: Gradebook, folder: Path) -> None:
         )
     folder.mkdir(parents=True, exist_ok=True)
     store, phases = judge.store, judge.competition.phases
+    zone = zone_named(judge.competition.timezone)
     teams: dict[str, list[Grade]] = defaultdict(list)
     for grade in book.grades:
         teams[grade.student.team].append(grade)
@@ -41,31 +71,31 @@ def collect(judge: Judge, book: Gradebook, folder: Path) -> None:
     for team, home in _file_names(list(teams)).items():
         members = " ".join(grade.student.id for grade in teams[team] if grade.on_roster)
         for phase in phases:
-            work, stem = teams[team][0].work[phase.name], f"{home}/{stems[phase.name]}"
+            work = teams[team][0].work[phase.name]
+            stem = f"{home}/{stems[phase.name]}"
             file = received = id = report = source = None
             if work.entry or work.report:
                 (folder / home).mkdir(exist_ok=True)
             if work.entry:
                 file, id = f"{stem}.zip", work.entry.submission
                 received = dt.datetime.fromtimestamp(
-                    work.entry.received, zone_named(judge.competition.timezone)
+                    work.entry.received, zone
                 ).isoformat()
-                shutil.copyfile(
-                    store.files.intact_zip(submissions.get(store, id).zip), folder / file
-                )
+                stored = store.files.intact_zip(submissions.get(store, id).zip)
+                shutil.copyfile(stored, folder / file)
             if work.report:
                 carrier, name = work.report
                 report = f"{stem}.report{Path(phase.policy.report or '').suffix}"
                 source = f"{name} in submission {carrier.id}"
-                with archive.opened(
-                    store.files.intact_zip(carrier.zip), phase.caps
-                ) as zipped:
+                stored = store.files.intact_zip(carrier.zip)
+                with archive.opened(stored, phase.caps) as zipped:
                     try:
                         (folder / report).write_bytes(zipped.read(name))
                     except Rejected as error:
                         report, source = None, f"submission {carrier.id}: {error}"
             rows.append([file, received, team, phase.name, members, id, report, source])
-    (folder / "manifest.csv").write_text(grids.as_csv(_HEADER, rows), "utf-8")
+    header = "file received team phase members submission report report_from"
+    (folder / "manifest.csv").write_text(grids.as_csv(header.split(), rows), "utf-8")
 
 
 def _file_names(names: list[str]) -> dict[str, str]:
