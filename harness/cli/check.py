@@ -24,15 +24,17 @@ def check(paths: tuple[Path, ...], phase: str | None, as_json: bool) -> None:
 
     A phase with a scoring program of its own runs whole, on the hidden data, whatever its dates.
     """
-    competition, path = context.open_competition(), paths[0]
+    competition = context.open_competition()
+    path = paths[0]
     setup = competition.setup(
         context.option("sandbox"), context.state_folder(competition)
     )
     is_loose = all(archive.is_loose(path.name) for path in paths)
     if len(paths) > 1 and not is_loose:
         raise UsageError("check takes one zip, or loose files.")
-    chosen = phase_for(competition, path.name, phase)
-    chosen = chosen or competition.phase(context.ask_phase(competition, path.name))
+    chosen = phase_for(competition, path.name, phase) or context.ask_phase(
+        competition, path.name
+    )
     Executor().prepare(setup)
     with sandbox.scratch() as folder:
         if is_loose:
@@ -45,9 +47,7 @@ def check(paths: tuple[Path, ...], phase: str | None, as_json: bool) -> None:
 
 @click.command()
 @click.argument("folder", type=click.Path(path_type=Path))
-@click.option(
-    "-o", "--out", type=click.Path(dir_okay=False, path_type=Path), metavar="ZIP"
-)
+@click.option("-o", "--out", type=context.OUT_FILE, metavar="ZIP")
 def bundle(folder: Path, out: Path | None) -> None:
     """Build a zip of a folder's contents, named after the folder, and check it as the judge will."""
     try:

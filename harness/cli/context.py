@@ -15,11 +15,13 @@ from harness.text import one_line
 from harness.views import Result, terminal
 
 if TYPE_CHECKING:
-    from harness.competition import Competition
+    from harness.competition import Competition, Phase
     from harness.course.moves import Moves
     from harness.judge import Judge
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUT_FILE = click.Path(dir_okay=False, path_type=Path)
+ID = click.IntRange(1, 1 << 62)  # of a submission
 phase_option = click.option("--phase", metavar="P", help="A phase's name or alias.")
 json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object a line."
@@ -56,10 +58,10 @@ def open_judge(*, remind: bool = True, cluster: str | None = None) -> "Judge":
     from harness.judge import Judge
     from harness.store import Store, queue
 
-    competition, keep = open_competition(), click.get_current_context().with_resource
-    judge = Judge(
-        competition, keep(closing(Store(state_folder(competition)))), option("sandbox")
-    )
+    competition = open_competition()
+    keep = click.get_current_context().with_resource
+    store = keep(closing(Store(state_folder(competition))))
+    judge = Judge(competition, store, option("sandbox"))
     if cluster:
         from harness.execution.cluster import Cluster
 
@@ -82,15 +84,14 @@ def organiser() -> str:
         return f"user {os.getuid()}"
 
 
-def ask_phase(competition: "Competition", filename: str) -> str:
+def ask_phase(competition: "Competition", filename: str) -> "Phase":
     from harness.judge.intake import in_doubt
 
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         raise in_doubt(competition, filename)
     choices = click.Choice(list(competition.spellings), case_sensitive=False)
-    return str(
-        click.prompt(f"Which phase is {one_line(filename)} for?", type=choices, err=True)
-    )
+    question = f"Which phase is {one_line(filename)} for?"
+    return competition.phase(click.prompt(question, type=choices, err=True))
 
 
 def say(*lines: str, err: bool = False) -> None:

@@ -16,7 +16,7 @@ from harness.text import printable
 @click.argument("paths", metavar="ZIP...", nargs=-1, required=True, type=context.FILE)
 @click.option(
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=context.OUT_FILE,
     help="A PNG, PDF, SVG or JSON file.",
 )
 @context.phase_option
@@ -42,13 +42,15 @@ def curve(
     def phase_of(path: Path) -> Phase:
         """No attempt is at stake, so among phases on the same data the first will do."""
         named = phase_for(competition, path.name, phase)
+        if named:
+            return named
         data = {
             (one.dataset.folder, one.dataset.inputs, len(one.runners))
             for one in competition.phases
         }
-        if named or len(data) == 1:
-            return named or competition.phases[0]
-        return competition.phase(context.ask_phase(competition, path.name))
+        if len(data) == 1:
+            return competition.phases[0]
+        return context.ask_phase(competition, path.name)
 
     hidden = [context.state_folder(competition), *map(Path.resolve, paths)]
     setup = competition.setup(context.option("sandbox"), *hidden)

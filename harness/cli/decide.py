@@ -14,7 +14,6 @@ from harness.store import decisions, phases
 reason_option = click.option(
     "--reason", default="", metavar="TEXT", help="Why, for the record."
 )
-id_argument = click.argument("id", type=click.IntRange(1, 1 << 62))
 
 
 def _decide(reason: str, decision: Callable[[Decider, Competition], list[str]]) -> None:
@@ -39,7 +38,12 @@ def decide(ctx: click.Context) -> None:
 @reason_option
 def extension(who: str, until: str, phase: str | None, reason: str) -> None:
     """Give a team a later deadline, in one phase or in each."""
-    _decide(reason, lambda by, at: by.extension(who, at.instant(until), at.chosen(phase)))
+    _decide(
+        reason,
+        lambda decider, competition: decider.extension(
+            who, competition.instant(until), competition.chosen(phase)
+        ),
+    )
 
 
 @decide.command()
@@ -49,31 +53,36 @@ def extension(who: str, until: str, phase: str | None, reason: str) -> None:
 @reason_option
 def attempts(who: str, count: int, phase: str | None, reason: str) -> None:
     """Give a team COUNT more attempts, in one phase or in each."""
-    _decide(reason, lambda by, at: by.attempts(who, count, at.chosen(phase)))
+    _decide(
+        reason,
+        lambda decider, competition: decider.attempts(
+            who, count, competition.chosen(phase)
+        ),
+    )
 
 
 @decide.command()
-@id_argument
+@click.argument("id", type=context.ID)
 @reason_option
 def choose(id: int, reason: str) -> None:
     """Make a submission the one that counts for its team."""
-    _decide(reason, lambda by, _: by.choose(id))
+    _decide(reason, lambda decider, _: decider.choose(id))
 
 
 @decide.command()
-@id_argument
+@click.argument("id", type=context.ID)
 @reason_option
 def withdraw(id: int, reason: str) -> None:
     """Take a submission off the boards and out of the grades. No attempt comes back."""
-    _decide(reason, lambda by, _: by.withdraw(id))
+    _decide(reason, lambda decider, _: decider.withdraw(id))
 
 
 @decide.command()
-@id_argument
+@click.argument("id", type=context.ID)
 @reason_option
 def reinstate(id: int, reason: str) -> None:
     """Undo a withdrawal."""
-    _decide(reason, lambda by, _: by.withdraw(id, undo=True))
+    _decide(reason, lambda decider, _: decider.withdraw(id, undo=True))
 
 
 @decide.command()
@@ -83,7 +92,7 @@ def reinstate(id: int, reason: str) -> None:
 @reason_option
 def nickname(who: str, name: str, allow_name: bool, reason: str) -> None:
     """Set the name under which the public sees a team."""
-    _decide(reason, lambda by, _: by.nickname(who, name, allow_name=allow_name))
+    _decide(reason, lambda decider, _: decider.nickname(who, name, allow_name=allow_name))
 
 
 @decide.command()
@@ -92,7 +101,12 @@ def nickname(who: str, name: str, allow_name: bool, reason: str) -> None:
 @reason_option
 def release(phase: str | None, early: bool, reason: str) -> None:
     """Show everyone the private scores. This cannot be undone."""
-    _decide(reason, lambda by, at: by.release(at.chosen(phase), early=early))
+    _decide(
+        reason,
+        lambda decider, competition: decider.release(
+            competition.chosen(phase), early=early
+        ),
+    )
 
 
 @decide.command("list")

@@ -20,10 +20,8 @@ def doctor() -> None:
     except sandbox.Unavailable as error:
         click.echo(f"No sandbox is in force. {error}")
         sys.exit(WRONG_CALL)
-    click.echo(
-        f"In force: {kind.name}"
-        + ("" if kind.contains else ". Submitted code can do all that you can.")
-    )
+    warning = "" if kind.contains else ". Submitted code can do all that you can."
+    click.echo(f"In force: {kind.name}{warning}")
     competition = context.open_competition()
     click.echo(
         f"Competition: {competition.folder}\nState: {context.state_folder(competition)}"

@@ -12,7 +12,7 @@ from harness.text import printable
     "--codabench",
     "out",
     required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=context.OUT_FILE,
     metavar="ZIP",
     help="The bundle to write. Phases that overlap get one each, with the phase's name added.",
 )

@@ -22,10 +22,8 @@ _WRONG_PATH = (
 def explain(error: Exception) -> tuple[str, int]:
     status = OUR_FAULT
     if isinstance(error, Unavailable):
-        message, status = (
-            f"{error}\nTo run code that you trust, with no protection:\n  {_unsandboxed()}",
-            WRONG_CALL,
-        )
+        message = f"{error}\nTo run code that you trust, with no protection:\n  {_unsandboxed()}"
+        status = WRONG_CALL
     elif isinstance(error, UsageError):
         message, status = str(error), WRONG_CALL
     elif isinstance(error, OSError) and error.errno in _WRONG_PATH and error.filename:
@@ -48,11 +46,5 @@ def _unsandboxed() -> str:
     words = sys.argv[1:]
     if "--sandbox" in words:
         del words[words.index("--sandbox") : words.index("--sandbox") + 2]
-    return shlex.join(
-        [
-            "harness",
-            "--sandbox",
-            "none",
-            *(w for w in words if not w.startswith("--sandbox=")),
-        ]
-    )
+    others = [word for word in words if not word.startswith("--sandbox=")]
+    return shlex.join(["harness", "--sandbox", "none", *others])

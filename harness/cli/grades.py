@@ -34,7 +34,7 @@ from harness.files import write_whole
 @click.option(
     "-o",
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=context.OUT_FILE,
     help="Default: print it.",
 )
 @click.option(

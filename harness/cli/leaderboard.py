@@ -19,7 +19,7 @@ from harness.views import formats
 )
 @click.option(
     "--plot",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=context.OUT_FILE,
     help="Draw to a PNG, PDF or SVG.",
 )
 @context.server_option

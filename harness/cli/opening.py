@@ -17,12 +17,12 @@ from harness.text import printable, some
 @context.phase_option
 def audit(phase: str | None) -> None:
     """Check that the data agree, that perfect answers get full marks and that junk is refused."""
-    competition, faults = context.open_competition(), 0
+    competition = context.open_competition()
+    faults = 0
     for one in competition.chosen(phase):
         click.echo(printable(f"{competition.title}: {one.name}"))
-        for level, text in auditing.audit(
-            competition, one, competition.setup(context.option("sandbox"))
-        ):
+        setup = competition.setup(context.option("sandbox"))
+        for level, text in auditing.audit(competition, one, setup):
             click.echo(f"  {level:<8} {printable(text)}")
             faults += level == "fault"
     if faults:
@@ -33,7 +33,7 @@ def audit(phase: str | None) -> None:
 @click.option(
     "-o",
     "--out",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=context.OUT_FILE,
     default="starting_kit.zip",
 )
 def kit(out: Path) -> None:

@@ -47,12 +47,12 @@ def history(
 
 
 @click.command()
-@click.argument("id", type=click.IntRange(1, 1 << 62))
+@click.argument("id", type=context.ID)
 @click.option("--private", is_flag=True, help="Add the score on the private rows.")
 @click.option(
     "--detailed-results",
     "page",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=context.OUT_FILE,
     help="Write the scoring program's page to this file.",
 )
 @context.server_option

@@ -27,8 +27,11 @@ class TooLarge(UsageError):
 
 class Server:
     def __init__(self, url: str, token: str | None) -> None:
-        self.url, self._answered, self._said = url.rstrip("/"), False, ""
-        address, token = _address(url), (token or "").strip()
+        self.url = url.rstrip("/")
+        self._answered = False
+        self._said = ""
+        address = _address(url)
+        token = (token or "").strip()
         if not (token.isascii() and token.isprintable()):
             raise UsageError(
                 "The token holds characters that no token has. Copy it again."
@@ -49,11 +52,8 @@ class Server:
             raise UsageError(
                 f"Check ALL_PROXY, HTTPS_PROXY and NO_PROXY: {error}"
             ) from None
-        if (
-            token
-            and address.scheme == "http"
-            and address.host not in ("localhost", "127.0.0.1", "::1")
-        ):
+        is_local = address.host in ("localhost", "127.0.0.1", "::1")
+        if token and address.scheme == "http" and not is_local:
             self.say(
                 "The token travels unencrypted. Use https:// if the server offers it."
             )
@@ -111,8 +111,9 @@ class Server:
             return message, int(wait) if wait.isdecimal() else 1
         if status == 401 and "Authorization" not in self._client.headers:
             message = "This needs your token. Set HARNESS_TOKEN, or give --token."
-        kind = UsageError if status < 500 else HarnessError
-        raise TooLarge(message) if status == 413 else kind(message)
+        if status == 413:
+            raise TooLarge(message)
+        raise UsageError(message) if status < 500 else HarnessError(message)
 
 
 def _address(url: str) -> httpx.URL:
@@ -134,36 +135,33 @@ def submit(
     url: str, token: str | None, files: Sequence[Path], phase: str | None
 ) -> list[Result]:
     """Upload each zip, and the loose files as one; then wait for the results."""
-    server, loose = Server(url, token), [file for file in files if is_loose(file.name)]
-    uploads = [*([file] for file in files if file not in loose), loose]
+    server = Server(url, token)
+    uploads = [[file] for file in files if not is_loose(file.name)]
+    uploads.append([file for file in files if is_loose(file.name)])
     server.call("queue")  # a wrong address or token shows before anything large is sent
     receipts = [_upload(server, upload, phase) for upload in uploads if upload]
-    ids, pause = {receipt.id for receipt in receipts if receipt.id}, 0.05
+    ids = {receipt.id for receipt in receipts if receipt.id}
+    pause = 0.05
     try:
         while places := [
             turn["place"] for turn in server.call("queue") if turn["id"] in ids
         ]:
             if sys.stderr.isatty():
+                place = min(places)
                 server.say(
-                    f"Accepted; place {min(places)} in the queue."
-                    if min(places)
-                    else "Running."
+                    f"Accepted; place {place} in the queue." if place else "Running."
                 )
             pause = min(2, pause * 1.3)
             time.sleep(pause)
     except KeyboardInterrupt:
         server.say("The server carries on. harness history --server shows the result.")
         sys.exit(INTERRUPTED)
-    return [
-        msgspec.convert(
-            server.call(f"submissions/{one.id}")
-            | {"log": None, "repeated": one.repeated},
-            Result,
-        )
-        if one.id
-        else one
-        for one in receipts
-    ]
+    return [_result(server, receipt) if receipt.id else receipt for receipt in receipts]
+
+
+def _result(server: Server, receipt: Result) -> Result:
+    result = msgspec.convert(server.call(f"submissions/{receipt.id}"), Result)
+    return msgspec.structs.replace(result, log=None, repeated=receipt.repeated)
 
 
 def _upload(server: Server, files: Sequence[Path], phase: str | None) -> Result:

@@ -40,15 +40,18 @@ def serve(host: str, port: int, jobs: int | None, cluster: str | None) -> None:
     judge = context.open_judge(remind=False, cluster=cluster)
     judge.prepare(judge.competition.phases)
     with server.listen(host, port) as listener:
-        backend = None if cluster else sandbox.choose(judge.setup.sandbox)
-        where = f"in the sandbox {backend.name}" if backend else "on the cluster"
+        if cluster:
+            where, is_contained = "on the cluster", judge.setup.sandbox != "none"
+        else:
+            backend = sandbox.choose(judge.setup.sandbox)
+            where, is_contained = f"in the sandbox {backend.name}", backend.contains
         address, port = listener.getsockname()[:2]
-        url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
+        shown = f"[{address}]" if ":" in address else address
         lines = [
-            f"Serving {judge.competition.title} at {url}",
+            f"Serving {judge.competition.title} at http://{shown}:{port}",
             f"Runs take place {where}.",
         ]
-        if not backend.contains if backend else judge.setup.sandbox == "none":
+        if not is_contained:
             lines[1] = "There is no sandbox: whoever has a token can do all that you can."
         if not address.startswith(("127.", "::1")):
             lines.append(
@@ -84,11 +87,9 @@ def token(
             store, student or team or "", is_student=bool(student)
         )
     if revoke:
-        users = (
-            [tokens.User(one.team, one.id) for one in issuing.on_roster(store)]
-            if roster
-            else [user]
-        )
+        users = [user]
+        if roster:
+            users = [tokens.User(one.team, one.id) for one in issuing.on_roster(store)]
         click.echo(f"Revoked {issuing.revoke(store, users)} token(s).")
     elif roster:
         issuing.issue_to_roster(store, click.echo)

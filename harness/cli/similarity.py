@@ -30,9 +30,7 @@ _LEADS, _NEAR_MISSES = 100, 3  # rows of the table
     type=_FOLDER,
     help="Code that everyone was given. Default: the competition's.",
 )
-@click.option(
-    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Write an HTML report."
-)
+@click.option("--out", type=context.OUT_FILE, help="Write an HTML report.")
 @context.json_option
 def similarity(
     folder: Path | None, starter: Path | None, out: Path | None, as_json: bool
@@ -97,17 +95,13 @@ def _table(comparison: Comparison) -> str:
     rows: list[list[grids.Cell]] = []
     for pair in islice(comparison.pairs(), min(_LEADS, leads + _NEAR_MISSES)):
         first = comparison.first(pair)
-        why, who = (
-            comparison.reason(pair) or "not a lead",
-            "" if first is None else comparison.owners[first].name,
-        )
+        why = comparison.reason(pair) or "not a lead"
+        who = "" if first is None else comparison.owners[first].name
         rows.append([names[pair.a], names[pair.b], f"{pair.score:.2f}", why, who])
-    more = (
-        f"\n{leads - _LEADS:,} more leads; --json lists every pair."
-        if leads > _LEADS
-        else ""
-    )
-    return grids.table(["a", "b", "score", "why", "first"], rows) + more
+    table = grids.table(["a", "b", "score", "why", "first"], rows)
+    if leads > _LEADS:
+        table += f"\n{leads - _LEADS:,} more leads; --json lists every pair."
+    return table
 
 
 def _notes(comparison: Comparison) -> Iterator[str]:

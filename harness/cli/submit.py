@@ -105,7 +105,7 @@ def resume(jobs: int | None, cluster: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("ids", metavar="[ID]...", nargs=-1, type=click.IntRange(1, 1 << 62))
+@click.argument("ids", metavar="[ID]...", nargs=-1, type=context.ID)
 @context.phase_option
 @click.option("--team", metavar="T", help="Only this team's submissions.")
 @context.jobs_option

@@ -21,6 +21,8 @@ from harness.store.submissions import Submission
 from harness.text import some
 
 RERUN = "was made from other inputs or limits than today's. Run harness rerun"
+_NO_TOTAL = "No total for want of a mark (give --marks, or --missing-as-zero)"
+_NOT_ON_ROSTER = "not on the roster"
 
 
 class Work(Struct, frozen=True):
@@ -86,12 +88,9 @@ def gradebook(
         own = {name: teams.get(student.team, nothing) for name, teams in work.items()}
         grade = _grade(book, student, own, given, on_roster=student.team not in strays)
         if roster and not grade.on_roster:
-            grade.notes.append("not on the roster")
+            grade.notes.append(_NOT_ON_ROSTER)
         book.grades.append(grade)
-    book.notes.extend(_notes(book, given))
-    if roster and strays:
-        book.notes.append(f"Work of nobody on the roster: {some(sorted(strays))}.")
-    book.notes.extend(doubts)
+    book.notes.extend([*_notes(book, given), *doubts])
     return book
 
 
@@ -122,12 +121,10 @@ def _grade(
             shares.append((weight, mark / given.out_of[name]))
         elif mark == marks.EXCUSED:
             notes.append(f"{name}: excused")
-        elif book.missing_as_zero:
-            notes.append(f"{name}: no mark, counted as 0")
-            shares.append((weight, 0))
         else:
-            notes.append(f"{name}: no mark")
-            shares.append((weight, None))
+            counted = ", counted as 0" if book.missing_as_zero else ""
+            notes.append(f"{name}: no mark{counted}")
+            shares.append((weight, 0 if book.missing_as_zero else None))
     lacks_report = any(
         phase.policy.report and not work[phase.name].report
         for phase in book.competition.phases
@@ -148,15 +145,18 @@ def _notes(book: Gradebook, given: marks.Marks) -> Iterator[str]:
             )
         elif book.weights[name] and top != 100:
             yield f"{name} is not scored from 0 to 100; the total takes it as a share of {top:g}."
-    unmarked = [grade.student.id for grade in book.grades if None in grade.marks.values()]
-    if unmarked and not book.missing_as_zero:
-        yield f"No total for want of a mark (give --marks, or --missing-as-zero): {some(unmarked)}."
-    no_report = [grade.student.id for grade in book.grades if grade.lacks_report]
-    if no_report:
-        yield f"No report: {some(no_report)}."
-    flagged = [grade.student.id for grade in book.grades if grade.flags]
-    if flagged:
-        yield f"Flagged: {some(flagged)}."
+    unmarked = [grade for grade in book.grades if None in grade.marks.values()]
+    groups = {
+        _NO_TOTAL: [] if book.missing_as_zero else unmarked,
+        "No report": [grade for grade in book.grades if grade.lacks_report],
+        "Flagged": [grade for grade in book.grades if grade.flags],
+        "Work of nobody on the roster": [
+            grade for grade in book.grades if _NOT_ON_ROSTER in grade.notes
+        ],
+    }
+    for what, grades in groups.items():
+        if grades:
+            yield f"{what}: {some(grade.student.id for grade in grades)}."
 
 
 def _total(shares: list[tuple[float, float | None]]) -> float | None:

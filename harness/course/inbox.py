@@ -51,7 +51,7 @@ def files_at(path: Path) -> list[Path]:
 
 
 def uploads(
-    judge: Judge, files: Sequence[InboxFile], ask: Callable[[str], str]
+    judge: Judge, files: Sequence[InboxFile], ask: Callable[[str], Phase]
 ) -> list[Upload]:
     """Name every file's team and phase, before any is accepted. `ask` is called for a phase in doubt."""
     directory, now = Directory(judge.store), time.time()
@@ -72,8 +72,9 @@ def uploads(
             return not records[phase.id].closed(team, when)
 
         original = download["original"] if download else path.name
-        phase = phase_for(judge.competition, original, file.phase, is_open)
-        phase = phase or judge.competition.phase(ask(path.name))
+        phase = phase_for(judge.competition, original, file.phase, is_open) or ask(
+            path.name
+        )
         is_on_time = download and not download["late"] and file.received is None
         upload = Upload(
             phase=phase,

@@ -15,6 +15,7 @@ from harness.store.people import Student
 from harness.text import some
 
 IDS = ("id", "student", "SIS User ID", "SIS Login ID", "Canvas ID", "email")
+_ONE_NICKNAME = "a team has one short nickname, its own"
 
 
 def listed(sheet: sheets.Sheet) -> Iterator[tuple[sheets.Row, Student]]:
@@ -50,11 +51,9 @@ class Register:
     """Finds the student that a row means, though one sheet may know them by another id than the last."""
 
     def __init__(self, students: Sequence[Student]) -> None:
-        self._known = {
-            key: one for one in students for key in (one.login, one.sis_id) if key
-        }
-        self._known |= {one.id: one for one in students}
-        self._known = {key.casefold(): one for key, one in self._known.items()}
+        others = {key: one for one in students for key in (one.login, one.sis_id) if key}
+        ids = {one.id: one for one in students}
+        self._known = {key.casefold(): one for key, one in (others | ids).items()}
         self._canvas = {one.canvas_id: one for one in students if one.canvas_id}
         self._padded = {
             one.id.lstrip("0"): one.id for one in students if one.id.isdigit()
@@ -215,9 +214,7 @@ def _name_teams(
     notes = []
     for team in own_names:
         for wish in dict.fromkeys(asked[team]):
-            refusal = f"{team} is shown as {names[team]}, not {wish}"
-            if wish != names[team] and wish in secret:
-                notes.append(f"{refusal}: that identifies a student.")
-            elif wish != names[team]:
-                notes.append(f"{refusal}: a team has one short nickname, its own.")
+            if wish != names[team]:
+                why = "that identifies a student" if wish in secret else _ONE_NICKNAME
+                notes.append(f"{team} is shown as {names[team]}, not {wish}: {why}.")
     return notes

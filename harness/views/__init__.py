@@ -74,16 +74,14 @@ class Board(Struct, kw_only=True):
     primary: str | None
     needs: list[str]  # what would update its stale rows
     rows: list[Row]
-    timeline: list[tuple[str, float, float]] | UnsetType = (
-        UNSET  # for a plot: team, time and score
-    )
+    # For a plot: team, time and score.
+    timeline: list[tuple[str, float, float]] | UnsetType = UNSET
     timezone: str | UnsetType = UNSET
 
     @property
     def heading(self) -> str:
-        return f"{self.competition}: {self.phase}" + (
-            f" ({self.kind})" if self.kind else ""
-        )
+        kind = f" ({self.kind})" if self.kind else ""
+        return f"{self.competition}: {self.phase}{kind}"
 
     @property
     def has_intervals(self) -> bool:

@@ -11,9 +11,8 @@ from harness.store.submissions import Submission
 
 class Audience(Struct, frozen=True):
     is_organiser: bool
-    sees_names: (
-        bool  # of teams and students, and their flags; the others get nicknames alone
-    )
+    # Of teams and students, and their flags; the others get nicknames alone.
+    sees_names: bool
 
     def score(self, value: float, places: int = PLACES) -> float:
         """At full precision a score can spell out dozens of labels, so others get what is on show."""
@@ -41,14 +40,13 @@ class Audience(Struct, frozen=True):
     def message(self, phase: Phase | None, one: Submission) -> str:
         """Our faults may name the organiser's files, and the organiser's scorer may quote the labels."""
         from_program = phase and one.scorer and not phase.scorer.allows_trial
-        is_safe = (
-            self.sees_log(phase) and one.verdict != "harness_error" and not from_program
+        may_leak = (
+            from_program or one.verdict == "harness_error" or not self.sees_log(phase)
         )
-        return one.message if self.is_organiser or is_safe else one.public_message
+        return one.public_message if may_leak and not self.is_organiser else one.message
 
 
 ORGANISER = Audience(is_organiser=True, sees_names=True)
-PUBLISHER = Audience(
-    is_organiser=True, sees_names=False
-)  # the organiser, writing for the class
+# The organiser, writing for the class.
+PUBLISHER = Audience(is_organiser=True, sees_names=False)
 PARTICIPANT = Audience(is_organiser=False, sees_names=False)

@@ -19,21 +19,19 @@ def board(
     late: bool = False,
     intervals: bool = False,
 ) -> Board:
-    record, policy, columns = (
-        PhaseRecord(judge, phase),
-        phase.policy,
-        phase.scorer.columns,
-    )
-    asked = private and bool(policy.private_fraction)
+    record = PhaseRecord(judge, phase)
+    policy, columns = phase.policy, phase.scorer.columns
+    asked = private
     private = bool(policy.private_fraction) and audience.sees_private_scores(
         record, asked
     )
-    if asked and not private:
+    if asked and policy.private_fraction and not private:
         raise UsageError("The private scores have not been released.")
     entries = standings.board(record, late=late, private=private, every=True)
     found = submissions.many(judge.store, (entry.submission for entry in entries))
     needs = {id: record.needs(one) for id, one in found.items()}
-    nicknames, rows = people.nicknames(judge.store), []
+    nicknames = people.nicknames(judge.store)
+    rows = []
     for entry in entries:
         one = found[entry.submission]
         score = entry.compared or one.score(private) or one.score()
@@ -50,10 +48,8 @@ def board(
         if audience.sees_names:
             row.nickname, row.flags = nicknames[entry.team], one.flags.splitlines()
         if late:
-            row.raw_score, row.days_late = (
-                audience.score(entry.raw_score),
-                entry.days_late,
-            )
+            row.raw_score = audience.score(entry.raw_score)
+            row.days_late = entry.days_late
         rows.append(row)
     if intervals and any(needs.values()):
         command = "rerun" if "rerun" in needs.values() else "rescore"
@@ -61,9 +57,8 @@ def board(
             f"Some scores are stale, so they have no intervals. Run harness {command}."
         )
     if intervals and rows:
-        _add_intervals(
-            record, audience, rows, [found[row.submission].run for row in rows], private
-        )
+        runs = [found[row.submission].run for row in rows]
+        _add_intervals(record, audience, rows, runs, private)
     kind = ["late"] if late else []
     if policy.private_fraction:
         kind.append("private" if private else "public")
@@ -101,16 +96,12 @@ def chart(
     record, nicknames = PhaseRecord(judge, phase), people.nicknames(judge.store)
     private = audience.sees_private_scores(record, private)
     view.timezone = judge.competition.timezone or "UTC"
-    view.timeline = [
-        (
-            nicknames[team],
-            received,
-            audience.score(hidden if private and hidden is not None else value),
-        )
-        for id, team, received, value, hidden in standings.arrivals(record)
-        if id not in record.rulings.withdrawn
-        and bool(record.days_late(team, received)) == late
-    ]
+    view.timeline = []
+    for id, team, received, public, hidden in standings.arrivals(record):
+        is_late = record.days_late(team, received) > 0
+        if is_late == late and id not in record.rulings.withdrawn:
+            score = hidden if private and hidden is not None else public
+            view.timeline.append((nicknames[team], received, audience.score(score)))
     return view
 
 
@@ -125,21 +116,16 @@ def _add_intervals(
 
     labels = record.judge.key(record.phase)[1].labels
     if not labels:
-        cause = f"{record.phase.name} is not scored by labels"
-        raise UsageError(f"Intervals resample rows of labels, and {cause}.")
+        raise UsageError(
+            f"Intervals resample rows of labels, and {record.phase.name} is not scored by labels."
+        )
     if any(row.days_late and row.raw_score != row.score for row in rows):
         raise UsageError(
             "Scores after a late penalty have no intervals. Leave out --late."
         )
-    kept = [
-        path
-        for own in submissions.outputs(record.store, runs).values()
-        for path in own.values()
-    ]
+    outputs = submissions.outputs(record.store, runs)
+    kept = [path for own in outputs.values() for path in own.values()]
     for row, one in zip(rows, intervals(labels, kept, private=private), strict=True):
         row.low, row.high = audience.score(one.low), audience.score(one.high)
-        row.best_rank, row.worst_rank, row.like_leader = (
-            one.best_rank,
-            one.worst_rank,
-            one.like_leader,
-        )
+        row.best_rank, row.worst_rank = one.best_rank, one.worst_rank
+        row.like_leader = one.like_leader

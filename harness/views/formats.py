@@ -68,7 +68,8 @@ def footnotes(board: Board) -> list[str]:
         f"Due {board.deadline}.": board.deadline,
         "Lower is better.": not board.higher_is_better,
     }
-    return [*filter(notes.get, notes), *(_STALE[need] for need in board.needs)]
+    applying = [text for text, applies in notes.items() if applies]
+    return applying + [_STALE[need] for need in board.needs]
 
 
 def _plain_boards(boards: Sequence[Board]) -> str:
@@ -83,11 +84,8 @@ def _csv_boards(boards: Sequence[Board]) -> str:
     rows: list[Any] = [msgspec.to_builtins(row) for board in boards for row in board.rows]
     first = ["phase", "rank", "team", "score"]
     metrics = list(dict.fromkeys(name for board in boards for name in board.columns))
-    rest = [
-        key
-        for key in (list(rows[0]) if rows else ["submission"])
-        if key not in (*first, "metrics")
-    ]
+    fields = list(rows[0]) if rows else ["submission"]
+    rest = [key for key in fields if key not in (*first, "metrics")]
     cells = [
         [*map(row.get, first), *map(row["metrics"].get, metrics)]
         + [" ".join(row[key]) if key == "flags" else row.get(key) for key in rest]
@@ -101,11 +99,11 @@ def _markdown_boards(boards: Sequence[Board]) -> str:
     parts: list[str] = []
     for board in boards:
         header, rows = grid(board)
-        lines = [list(map(markdown_cell, header))]
-        lines += [[markdown_cell(number(cell)) for cell in row] for row in rows]
-        lines.insert(
-            1, ["---" if name in ("team", "note") else "---:" for name in header]
-        )
+        lines = [
+            [markdown_cell(name) for name in header],
+            ["---" if name in ("team", "note") else "---:" for name in header],
+            *([markdown_cell(number(cell)) for cell in row] for row in rows),
+        ]
         body = ["\n".join(f"| {' | '.join(line)} |" for line in lines)] if rows else []
         parts += [f"## {markdown_cell(board.heading)}", *body, *footnotes(board)]
     return "\n\n".join(parts) + "\n"

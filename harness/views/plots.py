@@ -4,7 +4,7 @@ import datetime as dt
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import IO, Any
@@ -93,10 +93,8 @@ def _ranking(axes: Axes, rows: Sequence[Row], label: str, has_intervals: bool) -
                 label=meaning,
             )
             if has_intervals:
-                lows, highs = (
-                    [getattr(row, end) for row in group.values()]
-                    for end in ("low", "high")
-                )
+                lows: list[Any] = [row.low for row in group.values()]
+                highs: list[Any] = [row.high for row in group.values()]
                 axes.hlines(
                     list(group),
                     lows,
@@ -152,10 +150,8 @@ def draw_curve(points: Sequence[CurvePoint], title: str, path: Path) -> None:
     axes = figure.subplots()
     curves: dict[str, dict[int, float]] = defaultdict(dict)
     for point in points:
-        accuracy = point.accuracy
-        curves[point.submission][point.percent] = (
-            math.nan if accuracy is None else accuracy
-        )
+        accuracy = math.nan if point.accuracy is None else point.accuracy
+        curves[point.submission][point.percent] = accuracy
     lines = []
     for at, curve in enumerate(curves.values()):
         style = _MARKERS[at % len(_MARKERS)] + "-"
@@ -163,7 +159,7 @@ def draw_curve(points: Sequence[CurvePoint], title: str, path: Path) -> None:
             list(curve), list(curve.values()), style, color=_COLOURS[at % len(_COLOURS)]
         )
     _legend(axes, lines, list(curves))
-    rows: Mapping[int, int] = {point.percent: point.rows for point in points}
+    rows = {point.percent: point.rows for point in points}
     axes.set_xscale("log")
     axes.set_xticks(
         list(rows), [f"{percent}%\n({count:,})" for percent, count in rows.items()]
@@ -224,10 +220,8 @@ def _fonts() -> tuple[list[str], set[int]]:
         "Arial Unicode",
         "Hiragino Sans",
     )
-    names = [
-        "DejaVu Sans",
-        *[name for mark in marks for name in installed if mark in name][:1],
-    ]
+    cjk = [name for mark in marks for name in installed if mark in name]
+    names = ["DejaVu Sans", *cjk[:1]]
     paths = [
         font_manager.findfont(font_manager.FontProperties(family=[name]))
         for name in names

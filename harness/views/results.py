@@ -1,7 +1,8 @@
 """Submissions and trials, as an audience may see them."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -20,6 +21,21 @@ from harness.views.audience import ORGANISER, Audience
 from scoring_program.rules import Score
 
 
+class _Board(NamedTuple):
+    by_submission: dict[int, standings.Entry]
+    by_team: dict[str, standings.Entry]  # each team's best
+
+
+def _board(record: PhaseRecord, late: bool) -> _Board:
+    entries = standings.board(
+        record, late=late, private=record.rulings.released, every=True
+    )
+    return _Board(
+        by_submission={entry.submission: entry for entry in entries},
+        by_team={entry.team: entry for entry in reversed(entries)},
+    )
+
+
 def results(
     judge: Judge,
     found: Sequence[Submission],
@@ -32,29 +48,13 @@ def results(
     records = {phase.id: PhaseRecord(judge, phase) for phase in competition.phases}
     names = phases.last_names(judge.store)
     nickname = functools.cache(lambda team: people.nickname(judge.store, team) or "")
-    attempts_left = functools.cache(
-        lambda phase, team: records[phase].attempts_left(team)
-    )
-
-    @functools.cache
-    def ranked(
-        phase: str, late: bool
-    ) -> tuple[list[standings.Entry], dict[str | int, standings.Entry]]:
-        """The board; and its entries by submission, with each team's best by its name."""
-        record = records[phase]
-        board = standings.board(
-            record, late=late, private=record.rulings.released, every=True
-        )
-        return board, {
-            key: entry
-            for entry in reversed(board)
-            for key in (entry.team, entry.submission)
-        }
-
+    attempts_left = functools.cache(PhaseRecord.attempts_left)
+    boards = functools.cache(_board)
     views = []
     for one in found:
-        record, score = records.get(one.phase), one.score()
-        phase = record.phase if record else None  # it may be retired
+        record = records.get(one.phase)  # its phase may be retired
+        phase = record.phase if record else None
+        score = one.score()
         view = Result(
             id=one.id,
             competition=competition.title,
@@ -70,39 +70,33 @@ def results(
             sandbox=one.sandbox,
         )
         if audience.sees_names:
-            view.nickname, view.student, view.flags = (
-                nickname(one.team),
-                one.student,
-                one.flags.splitlines(),
-            )
+            view.nickname, view.student = nickname(one.team), one.student
+            view.flags = one.flags.splitlines()
         if record:
             view.days_late = record.days_late(one.team, one.received)
             view.withdrawn = one.id in record.rulings.withdrawn
             view.needs = record.needs(one)
             view.stale = bool(view.needs and one.scorer)
-            view.attempts_left = attempts_left(one.phase, one.team)
+            view.attempts_left = attempts_left(record, one.team)
             # A receipt must be quick, and waiting work has no rank that is worth working out a board for.
             if one.verdict not in ("queued", "running"):
-                board, entries = ranked(one.phase, view.days_late > 0)
-                entry = entries.get(one.id) or entries.get(one.team)
-                view.teams = len(board)
+                board = boards(record, view.days_late > 0)
+                entry = board.by_submission.get(one.id) or board.by_team.get(one.team)
+                view.teams = len(board.by_submission)
                 if entry:
                     view.rank, view.counted = entry.rank, entry.submission
-                may_be_repeated = record.policy.counts == "latest" and not view.days_late
-                again = (
-                    ranked(one.phase, True)[1].get(one.id) if may_be_repeated else None
-                )
-                if again:
-                    view.notices.append(
-                        f"It was sent again {again.days_late} d late, so it also stands on the late "
-                        f"board, with {again.score:.4f}. The better of the two boards is graded."
-                    )
-                if (
-                    score and record.phase.scorer.is_relative
-                ):  # as it stands, or would, among the others
+                if record.policy.counts == "latest" and not view.days_late:
+                    again = boards(record, True).by_submission.get(one.id)
+                    if again:
+                        view.notices.append(
+                            f"It was sent again {again.days_late} d late, so it also stands on the late "
+                            f"board, with {again.score:.4f}. The better of the two boards is graded."
+                        )
+                if score and record.phase.scorer.is_relative:
+                    # As it stands, or would, among the others.
                     others = [
                         other.compared
-                        for other in board
+                        for other in board.by_submission.values()
                         if other.compared and other is not entry
                     ]
                     score = record.phase.scorer.compare([score, *others])[0]
@@ -120,11 +114,9 @@ def details(
     (view,) = results(judge, [submission], audience, private=private)
     phase = judge.competition.by_id.get(submission.phase)
     view.versions, log, scorer_log, page = submissions.logs(judge.store, submission.id)
-    view.log = (
-        _log(log, scorer_log if audience.is_organiser else b"")
-        if audience.sees_log(phase)
-        else None
-    )
+    view.log = None
+    if audience.sees_log(phase):
+        view.log = _log(log, scorer_log if audience.is_organiser else b"")
     is_shown = page and audience.sees_detailed_results(phase)
     view.detailed_results = page.decode(errors="replace") if is_shown else None
     return view
@@ -134,38 +126,42 @@ def receipts(
     judge: Judge, uploads: Sequence[Upload], taken: Sequence[tuple[int, bool] | Exception]
 ) -> list[Result]:
     """For the organiser: what became of each upload of a batch."""
-    found = submissions.many(
-        judge.store, (one[0] for one in taken if isinstance(one, tuple))
-    )
-    by_id = dict(zip(found, results(judge, list(found.values()), ORGANISER), strict=True))
+    by_id = _by_id(judge, [one[0] for one in taken if isinstance(one, tuple)])
     return [
         structs.replace(by_id[receipt[0]], repeated=receipt[1])
         if isinstance(receipt, tuple)
-        else Result(
-            competition=judge.competition.title,
-            phase=upload.phase.name,
-            team=upload.team,
-            filename=printable(upload.filename),
-            verdict="harness_error",
-            message=printable(
-                f"It could not be stored: {receipt}. This cost no attempt; submit it again."
-            ),
-        )
+        else _not_stored(judge, upload, receipt)
         for upload, receipt in zip(uploads, taken, strict=True)
     ]
 
 
+def _not_stored(judge: Judge, upload: Upload, error: Exception) -> Result:
+    return Result(
+        competition=judge.competition.title,
+        phase=upload.phase.name,
+        team=upload.team,
+        filename=printable(upload.filename),
+        verdict="harness_error",
+        message=printable(
+            f"It could not be stored: {error}. This cost no attempt; submit it again."
+        ),
+    )
+
+
 def after_runs(judge: Judge, faults: Mapping[int, str | None]) -> list[Result]:
     """A rerun that failed through us is shown as our fault, though the earlier result stands."""
-    views = results(
-        judge, list(submissions.many(judge.store, faults).values()), ORGANISER
-    )
-    for view in views:
-        fault = faults[view.id or 0]
+    views = _by_id(judge, faults)
+    for id, view in views.items():
+        fault = faults[id]
         if fault:
             view.verdict, view.message = "harness_error", fault
             view.score, view.metrics, view.confusion = None, {}, None
-    return sorted(views, key=lambda view: view.id or 0)
+    return [views[id] for id in sorted(views)]
+
+
+def _by_id(judge: Judge, ids: Iterable[int]) -> dict[int, Result]:
+    found = submissions.many(judge.store, ids)
+    return dict(zip(found, results(judge, list(found.values()), ORGANISER), strict=True))
 
 
 def trial(competition: Competition, phase: Phase, tried: Trial) -> Result:

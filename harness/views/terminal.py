@@ -12,12 +12,11 @@ def result(view: Result) -> str:
     """One submission or trial, in full."""
     who = f"submission {view.id} of {view.team}" if view.id else view.team or "trial"
     parts = [f"{name} {number(value)}" for name, value in view.metrics.items()]
-    score = number(view.score) + (
-        f"  ({', '.join(parts)})" if 0 < len(parts) <= 6 else ""
-    )
-    rank = f"{view.rank} of {view.teams}" + (
-        " on the late board" if view.days_late else ""
-    )
+    score = number(view.score)
+    if 0 < len(parts) <= 6:
+        score += f"  ({', '.join(parts)})"
+    board = " on the late board" if view.days_late else ""
+    rank = f"{view.rank} of {view.teams}{board}"
     if view.counted != view.id:
         rank += f", with submission {view.counted}"
     used = f"{view.seconds:.2f} s, {view.memory_mb:.0f} MB (sandbox: {view.sandbox})"
@@ -57,13 +56,11 @@ def result(view: Result) -> str:
             lines.append(f"{name:<10}" + printable(text).replace("\n", "\n" + " " * 10))
     if view.confusion and len(view.confusion) <= 12:
         header = ["", *(f"predicted {label}" for label in view.confusion)]
-        rows = view.confusion.items()
-        lines += [
-            "",
-            table(
-                header, [[f"true {label}", *counts.values()] for label, counts in rows]
-            ),
+        rows: list[list[Cell]] = [
+            [f"true {label}", *counts.values()]
+            for label, counts in view.confusion.items()
         ]
+        lines += ["", table(header, rows)]
     if view.log:
         lines += ["", "Log", printable(view.log).rstrip()]
     return "\n".join(lines)

@@ -29,10 +29,8 @@ def submit() -> Response:
 
 @routes.get("/submissions")
 def history() -> Response:
-    own, phase = (
-        visit.user().team,
-        visit.phases()[0].id if request.args.get("phase") else None,
-    )
+    own = visit.user().team
+    phase = visit.phases()[0].id if request.args.get("phase") else None
     found = submissions.find(g.judge.store, team=own, phase=phase)
     return answer(visit.results(found))
 

@@ -41,9 +41,8 @@ class RateLimits:
         self.strangers = Allowance("requests from people who are not signed in", 3000, 15)
         self.requests = Allowance("requests from your team", 300, 15)
         self.uploads = Allowance("uploads from your team", 60, 600)
-        self.volume = Allowance(
-            "large uploads from your team", 20, 24 * 3600
-        )  # of the largest size
+        # Counted in uploads of the largest size.
+        self.volume = Allowance("large uploads from your team", 20, 24 * 3600)
         self.trials = Allowance("trials", 20, 3600)
 
     def refusal(

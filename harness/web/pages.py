@@ -101,9 +101,8 @@ def sign_in() -> Answer:
         is_organiser = tokens.session_user(store, session) == tokens.ORGANISER
         response = make_response(redirect("/organiser" if is_organiser else "/team", 303))
     else:
-        session = g.session = (
-            g.session or tokens.new_secret()
-        )  # opens nothing, but the form is tied to it
+        # It opens nothing, but the form is tied to it.
+        session = g.session = g.session or tokens.new_secret()
         response = make_response(
             render_template("sign_in.html", refused=tried), 401 if tried else 200
         )
@@ -150,9 +149,8 @@ def upload() -> Answer:
     phase, _, stream = visit.upload()
     if not is_offered(phase):
         abort(400, f"{phase.name} has no trial, as it can be scored only on hidden data.")
-    if not phase.policy.has_opened(
-        time.time()
-    ):  # its log would show the data that the kit still withholds
+    # Its log would show the data that the kit still withholds.
+    if not phase.policy.has_opened(time.time()):
         abort(403, f"{phase.name} has not opened. Try it when it has.")
     visit.refuse(g.limits.trials.spend(visit.team()))
     if not g.site.queue.add_trial(visit.team(), phase, stream):
@@ -193,9 +191,8 @@ def trial() -> Answer:
 
 @routes.get("/submissions/<int:id>")
 def submission(id: int) -> Answer:
-    places = [
-        one for one in visit.places() if one.submission == id
-    ]  # first, or a result could be missed
+    # First, or a result could be missed.
+    places = [one for one in visit.places() if one.submission == id]
     view = visit.details(id)
     actions = _actions(visit.submission(id))
     return render_template(

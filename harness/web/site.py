@@ -80,9 +80,8 @@ class Site:
             judge = Judge(
                 load(folder), self.store, self.judge.setup.sandbox, self.judge.executor
             )
-            self._building = (
-                judge.setup.environment != self.judge.setup.environment
-            )  # takes minutes
+            # A new environment takes minutes.
+            self._building = judge.setup.environment != self.judge.setup.environment
             judge.prepare(judge.competition.phases)
             self.judge = judge
             self.broken = ""
@@ -131,9 +130,8 @@ class Site:
             kit.write(structs.replace(self.judge.competition, phases=opened), out)
             return out.getvalue()
 
-        if (
-            self.broken and "kit" in self._kept
-        ):  # the kit holds a copy of the settings' file
+        # The kit holds a copy of the settings' file.
+        if self.broken and "kit" in self._kept:
             return bytes(self._kept["kit"][1])
         stamp = self.judge, len(opened), time.monotonic() // 60
         return self._keep("kit", lambda: stamp, write) if opened else None
@@ -141,9 +139,8 @@ class Site:
     def _keep(
         self, name: Hashable, stamp: Callable[[], Any], make: Callable[[], Kept]
     ) -> Kept:
-        with self._making.setdefault(
-            name, threading.Lock()
-        ):  # those who come together share the work
+        # Those who come together share the work.
+        with self._making.setdefault(name, threading.Lock()):
             kept, present = self._kept.get(name), stamp()
             if not kept or kept[0] != present:
                 kept = self._kept[name] = present, make(), time.monotonic()

@@ -10,7 +10,7 @@ from typing import IO
 from flask import abort, g, request
 
 from harness import archive
-from harness.competition import Phase
+from harness.competition import Competition, Phase
 from harness.errors import UsageError
 from harness.judge import intake
 from harness.judge.record import PhaseRecord
@@ -68,9 +68,9 @@ def flag(name: str) -> bool:
 
 
 def phases() -> tuple[Phase, ...]:
-    name, settings = request.args.get("phase"), g.judge.competition
+    competition: Competition = g.judge.competition
     with callers_fault():
-        return (settings.phase(name),) if name else tuple(settings.phases)
+        return competition.chosen(request.args.get("phase"))
 
 
 def submission(id: int) -> Submission:
@@ -89,19 +89,16 @@ def places() -> list[Place]:
 
 def upload() -> tuple[Phase, str, IO[bytes]]:
     """The phase, name and bytes of a zip, or of loose files packed into one."""
-    own, settings, arrived = (
-        team(),
-        g.judge.competition,
-        request.environ["harness.arrived"],
-    )
+    own = team()
+    settings = g.judge.competition
+    arrived = request.environ["harness.arrived"]
     sent = [file for file in request.files.getlist("file") if file.filename]
     files = {PureWindowsPath(str(file.filename)).name or "upload": file for file in sent}
     if not files:
         abort(400, "No file came. Send a zip as the form field `file`.")
     name = next(iter(files))
-    if len(sent) == 1 and not (
-        "." in name and archive.is_loose(name)
-    ):  # clients call a nameless one "blob"
+    # Clients call a nameless file "blob".
+    if len(sent) == 1 and not ("." in name and archive.is_loose(name)):
         stream = sent[0].stream
     elif len(files) == len(sent) and all(map(archive.is_loose, files)):
         stream = archive.packed({inner: file.read() for inner, file in files.items()})
