@@ -6,7 +6,7 @@ from .blocks import in_parallel, slices
 from .cells import Array, decode, hashes, words
 from .rules import BadOutput
 from .table import Table
-from .text import shown
+from .text import canonical, clean, shown
 
 
 class Ids:
@@ -56,8 +56,10 @@ class Ids:
         if len(unknown):
             row = unknown[0] + header
             rule = "Copy the ids of the test input as text, zeros and all."
+            cell = table.cell(row, column)
+            hint = " It was written as a float." if canonical(cell) != clean(cell) else ""
             raise BadOutput(
-                f"{table.place(row)} has the unknown id {shown(table.cell(row, column))}. {rule}",
+                f"{table.place(row)} has the unknown id {shown(cell)}.{hint} {rule}",
                 f"A line has an unknown id. {rule}",
             )
         missing = np.flatnonzero(~np.isin(self.packed, found, assume_unique=True))

@@ -57,12 +57,10 @@ def read_reference(data: Path | bytes, rules: Rules) -> Reference:
 
 
 def find_column(names: Sequence[str], name: str | None) -> int | None:
-    folded = [clean(each).casefold() for each in names]
-    return (
-        folded.index(name.casefold())
-        if name and folded.count(name.casefold()) == 1
-        else None
-    )
+    """numpy puts a # before the header that it writes."""
+    folded = [clean(each).removeprefix("# ").casefold() for each in names]
+    wanted = (name or "").removeprefix("# ").casefold()
+    return folded.index(wanted) if wanted and folded.count(wanted) == 1 else None
 
 
 def check_numbers(

@@ -67,9 +67,14 @@ class Phase(Struct, frozen=True, kw_only=True):
             runner.check(self.dataset, self.limits)
 
     def inputs_fingerprint(self, cache: Cache) -> str:
-        """Uploaded predictions depend on the inputs too, unless ids say which row is which."""
-        matters = self.runs_code or not self.dataset.rules.id_column
-        return self.dataset.fingerprint(cache) if matters else "ids"
+        """Uploaded predictions depend only on the order of the test rows, if on that."""
+        dataset = self.dataset
+        if self.runs_code:
+            return dataset.fingerprint(cache)
+        if dataset.rules.id_column:
+            return "ids"
+        test = cache.file(dataset.input(dataset.inputs[-1])) if dataset.inputs else ""
+        return test or dataset.fingerprint(cache)
 
     def context(self, setup: Setup) -> ScoringContext:
         run = functools.partial(self._run_example, setup)

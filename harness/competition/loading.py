@@ -73,12 +73,7 @@ def _phase(phase: PhaseSettings, top: Settings, folder: Path) -> Phase:
         log_kb=phase.log_limit,
         cores=phase.cores,
     )
-    own = (
-        [Task(scorer=phase.scorer, reference=f"{phase.data}/reference")]
-        if phase.scorer
-        else []
-    )
-    tasks = tuple(task.under(folder) for task in own or phase.tasks)
+    tasks = tuple(task.under(folder) for task in phase.all_tasks)
     policy = {key: getattr(phase, key) for key in PolicySettings.__struct_fields__}
     inputs = Path(os.path.normpath(folder / phase.data / "input"))
     handouts = [Path(os.path.normpath(folder / name)) for name in phase.handouts]

@@ -90,6 +90,13 @@ class PhaseSettings(PolicySettings, frozen=True, kw_only=True):
         uploads = {"predictions", "results"} & set(self.accepts)
         return bool(self.public_inputs or (uploads and not self.tasks))
 
+    @property
+    def all_tasks(self) -> tuple[Task, ...]:
+        """The organiser's own scorer is one task."""
+        if self.scorer:
+            return (Task(scorer=self.scorer, reference=f"{self.data}/reference"),)
+        return self.tasks
+
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     title: Name

@@ -60,7 +60,7 @@ def faults(paths: Sequence[Path], answers: "Key", labels: int | None) -> Iterato
 def _missing_ids(path: Path, test: Shape, answers: "Key") -> list[str]:
     """The answers' ids that the test input lacks, if it has their column."""
     id_column = (answers.rules.id_column or "").lower()
-    names = [cell.lower() for cell in _cells(test.first)]
+    names = _cells(test.first)
     if answers.ids is None or not id_column or id_column not in names:
         return []
     at = names.index(id_column)
@@ -120,4 +120,4 @@ def measure(path: Path) -> Shape:
 
 
 def _cells(line: str) -> list[str]:
-    return [cell.strip(' "\r\n') for cell in re.split("[,;\t]", line)]
+    return [cell.strip(' "\r\n').lower() for cell in re.split("[,;\t]", line)]

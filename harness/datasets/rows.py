@@ -42,7 +42,7 @@ class Rows(Dataset):
         if answers and all(name.endswith(_LINE_FILES) for name in names):
             for fault in faults(paths, answers, self._labels()):
                 raise UsageError(
-                    f"{fault} Fix {self.folder / 'input'}; no code has run on it."
+                    f"{fault} Fix the data in {self.folder}; no code has run on it."
                 )
 
     def audit(self, answers: "Key") -> Iterator[Finding]:

@@ -19,8 +19,8 @@ from harness.store.submissions import Submission
 Ended = tuple[int, str | None]
 Progress = Callable[[Iterator[Ended], int], Iterable[Ended]]
 _MISALIGNED = (
-    "Uploaded predictions were left as they are: both the inputs and the answers have changed, "
-    "and a file cannot follow test rows into a new order. If the rows have moved, put them back, "
+    "Uploaded predictions were left as they are: the inputs have changed, and a file "
+    "cannot follow test rows into a new order. If the rows have moved, put them back, "
     "or withdraw these entries. If each row is still in its place:"
 )
 

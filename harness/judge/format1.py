@@ -7,6 +7,7 @@ fingerprint of another form, which is worked out here to tell the current ones f
 import hashlib
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec import structs
@@ -34,7 +35,7 @@ def adopt(store: Store, competition: Competition) -> None:
                 _note_conditions(store, competition, phase)
                 # While a file is missing, the phase waits. Its runs have no inputs, so none is current.
                 with suppress(UsageError):
-                    _adopt(store, competition, phase, table)
+                    _adopt(store, competition, phase, table, written)
 
 
 def _note_conditions(store: Store, competition: Competition, phase: Phase) -> None:
@@ -45,23 +46,24 @@ def _note_conditions(store: Store, competition: Competition, phase: Phase) -> No
 
 
 def _adopt(
-    store: Store, competition: Competition, phase: Phase, table: PhaseSettings
+    store: Store,
+    competition: Competition,
+    phase: Phase,
+    table: PhaseSettings,
+    written: Sequence[PhaseSettings],
 ) -> None:
-    own = (
-        [Task(scorer=table.scorer, reference=f"{table.data}/reference")]
-        if table.scorer
-        else []
-    )
-    tasks = [task.under(competition.folder) for task in own or table.tasks]
-    if not all(
-        os.path.isdir(folder) for task in tasks for folder in task.folders.values()
-    ):
+    tasks = [task.under(competition.folder) for task in table.all_tasks]
+    folders = [folder for task in tasks for folder in task.folders.values()]
+    if not all(map(os.path.isdir, folders)):
         return
     if phase.runs_code:
         phase.dataset.check(None)
     inputs = phase.inputs_fingerprint(store.cache)
     old = _of_program(table, tasks) if tasks else _of_answers(table, phase)
-    split = _split(store, competition, phase, table) if table.private_fraction else 0
+    split = 0
+    if table.private_fraction:
+        split, is_sure = _split(store, competition, phase, table, written)
+        old = old if is_sure else ""
     new = private_rows.scorer_fingerprint(store, phase, split)
     store.rows(
         f"UPDATE scores SET scorer = ?2 WHERE scorer = ?3 AND run IN ({_RUNS})",
@@ -90,28 +92,43 @@ def _adopt(
 
 
 def _split(
-    store: Store, competition: Competition, phase: Phase, table: PhaseSettings
-) -> int:
-    """Its rows were known by the answers' path, their count and the fraction. The path may have changed."""
+    store: Store,
+    competition: Competition,
+    phase: Phase,
+    table: PhaseSettings,
+    written: Sequence[PhaseSettings],
+) -> tuple[int, bool]:
+    """Its private rows, and whether all its scores are surely on those.
+
+    They were known by the answers' path, their count and the fraction. So a renamed
+    folder left its rows behind under the old path, and may have drawn others since.
+    """
     import numpy as np
 
+    def path(one: PhaseSettings) -> str:
+        folder = competition.folder
+        return os.path.relpath(folder / one.data / one.labels, folder)
+
     key = phase.scorer.load(phase.context(competition.setup("none"))).labels
-    fraction = table.private_fraction
     assert key
-    path = os.path.relpath(phase.dataset.folder / table.labels, competition.folder)
-    sql = "SELECT rowid, private_rows FROM format1_splits WHERE name LIKE '% ' || ?2 ORDER BY name != ?1"
-    for split, rows in store.rows(
-        sql, f"{path} {len(key)} {fraction}", f"{len(key)} {fraction}"
-    ):
-        private = np.isin(np.arange(len(key)), json.loads(rows))
-        places = np.empty(len(key))
-        places[private] = fraction * private_rows.draw(key.strata[private])
-        places[~private] = fraction + (1 - fraction) * private_rows.draw(
-            key.strata[~private]
-        )
-        private_rows.write(store, split, key.row_names, places)
-        return int(split)
-    return 0
+    fraction = table.private_fraction
+    others = set(map(path, written)) - {path(table)}
+    ending = f" {len(key)} {fraction}"
+    sql = "SELECT rowid, name, private_rows FROM format1_splits ORDER BY name != ?"
+    found = [
+        (split, rows)
+        for split, name, rows in store.rows(sql, path(table) + ending)
+        if name.endswith(ending) and name.removesuffix(ending) not in others
+    ]
+    if not found:
+        return 0, False
+    split, rows = found[0]
+    private = np.isin(np.arange(len(key)), json.loads(rows))
+    places = np.empty(len(key))
+    places[private] = fraction * private_rows.draw(key.strata[private])
+    places[~private] = fraction + (1 - fraction) * private_rows.draw(key.strata[~private])
+    private_rows.write(store, split, key.row_names, places)
+    return split, len(found) == 1
 
 
 def _of_answers(table: PhaseSettings, phase: Phase) -> str:

@@ -80,16 +80,17 @@ class PhaseRecord:
             return None
         if one.inputs != self.inputs:
             return "rerun"
+        earlier = conditions.decode(one.conditions)
         if one.verdict == "scored":
-            earlier = conditions.decode(one.conditions)
             if not self.conditions.allow(earlier, one.seconds or 0, one.memory_mb or 0):
                 return "rerun"
+        elif one.cost == "attempt" and earlier != self.conditions:
+            return "rerun"  # it lost its score to a rerun, under settings that are gone
         return "rescore" if one.scorer not in (None, self.scorer) else None
 
     def may_be_misaligned(self, one: Submission) -> bool:
-        """Uploaded predictions, which took no time to run, for rows that may have moved since."""
-        is_upload = one.verdict == "scored" and not one.seconds
-        return is_upload and one.inputs != self.inputs and one.scorer != self.scorer
+        """Uploaded predictions, for test rows that may have moved since."""
+        return one.is_scored_upload and one.inputs != self.inputs
 
     def may_do_better(self, one: Submission) -> bool:
         """It failed, or lost some of its cases, on other data or settings than today's."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from harness.competition import Phase
-from harness.errors import HarnessError
+from harness.errors import HarnessError, UsageError
 from harness.judge import Judge
 from harness.judge.record import PhaseRecord
 from harness.store import submissions
@@ -33,6 +33,14 @@ def rescore(judge: Judge, phases: Iterable[Phase]) -> tuple[int, list[int]]:
                 raise HarnessError(
                     f"No score was changed. Submission {one.id}: {scored.message}"
                 )
+            if key.labels and one.is_scored_upload and scored.verdict != "scored":
+                if record.is_graded(one):
+                    raise UsageError(
+                        f"No score was changed. The predictions of submission {one.id} "
+                        f"do not fit the new answers. {scored.message}\nPut the answers "
+                        f"back, withdraw it, or let it fail with harness rerun {one.id}."
+                    )
+                continue
             fresh.append((one.id, one.run or 0, scorer, scored))
     with store.transaction():
         # A rerun may have ended meanwhile.

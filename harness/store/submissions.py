@@ -52,6 +52,11 @@ class Submission(Struct, frozen=True):
         """One that is rejected and was paid for was so by a rerun, perhaps under a mistaken rule."""
         return self.verdict != "rejected" or self.cost != "nothing"
 
+    @property
+    def is_scored_upload(self) -> bool:
+        """Predictions take no time to run."""
+        return self.verdict == "scored" and not self.seconds
+
     def score(self, private: bool = False) -> Score | None:
         return _SCORE.decode(
             (self.private_json if private else self.public_json) or "null"

@@ -34,3 +34,15 @@ def test_a_copy_of_a_dataset_does_not_inherit_its_listing(course, tmp_path):
     dataset = load(course.folder).phases[0].dataset
     assert "Xtest.csv" in dataset.files()[0].names
     assert structs.replace(dataset, folder=tmp_path).files()[0].names == []
+
+
+def test_tables_may_have_blank_rows_and_headers_in_another_case(course):
+    inputs = course.folder / "data/input"
+    rows = [f"r{at},{at % 2},{at}\n" for at in range(20)]
+    (inputs / "train.csv").write_text("".join(["ID,Y,X\n", *rows[:5], ",,\n", *rows[5:]]))
+    (inputs / "test.csv").write_text("id,y,x\na,0,50\nb,0,51\n")
+    course.reference.write_text("id,y\na,0\nb,1\n")
+    course.configure(
+        'inputs = ["train.csv", "test.csv"]\nid_column = "id"\nlabel_column = "y"'
+    )
+    assert "20 training and 2 test rows" in course("audit").stdout

@@ -266,6 +266,20 @@ def test_private_rows_survive_a_data_folder_renamed_before_the_upgrade(folder):
     assert_is_whole(folder)
 
 
+def test_scores_that_may_be_on_either_of_two_draws_need_a_rescore(folder):
+    (folder / "data").rename(folder / "moved")
+    edit_settings(folder, 'name = "main"', 'name = "main"\ndata = "moved"')
+    with closing(sqlite3.connect(folder / ".harness/harness.db")) as database, database:
+        database.execute(
+            "INSERT INTO splits SELECT replace(name, 'data/', 'moved/'), '[0, 1, 2]' "
+            "FROM splits WHERE name LIKE 'data/%'"
+        )
+    call = "leaderboard --phase main --format json"
+    assert {row["stale"] for row in json.loads(run(folder, call))} == {True}
+    run(folder, "rescore")
+    assert {row["stale"] for row in json.loads(run(folder, call))} == {False}
+
+
 def test_a_phase_renamed_before_the_upgrade_gets_its_work_back_by_an_alias(folder):
     edit_settings(folder, 'name = "main"', 'name = "first"')
     refused = harness("-C", folder, "history")

@@ -200,7 +200,8 @@ class Model:
         )
 
     def needs_rerun(self, one):
-        return one.verdict != "queued" and one.inputs != self.inputs
+        lost_its_score = one.cost == "attempt" and self.may_run_again(one)
+        return lost_its_score or (one.verdict != "queued" and one.inputs != self.inputs)
 
     def is_stale(self, one):
         return one.verdict == "scored" and (one.inputs, one.labels) != (
