@@ -23,10 +23,8 @@ def pytest_runtest_makereport():
     """CI installs everything, so a skip there means that something went untested."""
     report = yield
     if report.skipped and os.environ.get("CI"):
-        report.outcome, report.longrepr = (
-            "failed",
-            f"Skipped in CI: {report.longrepr[-1]}",
-        )
+        report.outcome = "failed"
+        report.longrepr = f"Skipped in CI: {report.longrepr[-1]}"
     return report
 
 

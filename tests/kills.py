@@ -35,16 +35,12 @@ def survivors(marks):
 
 
 def kill_many(folder, count, sandbox="auto", seed=0):
-    course, chance = (
-        Course(folder, "max_submissions = 10000", sandbox=sandbox),
-        random.Random(seed),
-    )
+    course = Course(folder, "max_submissions = 10000", sandbox=sandbox)
+    chance = random.Random(seed)
     duration, temporary = f"20.{os.getpid()}", Path(folder, "tmp")
     temporary.mkdir()
-    marks, environment = (
-        [duration.encode(), bytes(temporary)],
-        os.environ | {"TMPDIR": str(temporary)},
-    )
+    marks = [duration.encode(), bytes(temporary)]
+    environment = os.environ | {"TMPDIR": str(temporary)}
     expected, acknowledged, seen = {}, {}, Counter()
 
     def batch():

@@ -116,7 +116,12 @@ def listing(as_json: bool) -> None:
     judge = context.open_judge()
     clock, names = judge.competition.clock, phases.last_names(judge.store)
     rows: list[list[Cell]] = []
-    for one in decisions.decisions(judge.store):
+    # A split copies a decision, and a merge may bring the copies together.
+    distinct = {
+        (one.made, one.kind, one.phase, one.team): one
+        for one in decisions.decisions(judge.store)
+    }
+    for one in distinct.values():
         value = clock(one.value) if one.kind == "extension" else int(one.value) or None
         phase = names.get(one.phase, "")
         rows.append(

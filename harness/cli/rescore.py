@@ -5,7 +5,7 @@ from harness.course.grades import RERUN
 from harness.course.moves import Moves
 from harness.errors import UsageError
 from harness.judge import rescore as rescoring
-from harness.text import some
+from harness.text import counted, some
 
 
 @click.command()
@@ -19,7 +19,8 @@ def rescore(phase: str | None, as_json: bool) -> None:
     moved = moves.rows(ranks=True)
     if count and not as_json:
         click.echo(
-            f"Rescored {count:,} outputs. " + ("These moved:\n\n" if moved else ""),
+            f"Rescored {counted(count, 'output')}. "
+            + ("These moved:\n\n" if moved else ""),
             nl=False,
         )
     if count or not outdated:

@@ -216,7 +216,9 @@ def _doubts(record: PhaseRecord, found: list[Submission]) -> list[str]:
     for cause, own in unsettled.items():
         if own:
             ids = some(str(one.id) for one in own)
-            raise UsageError(f"No grades yet: submission {ids} {cause}.")
+            raise UsageError(
+                f"No grades yet: in {record.phase.name}, submission {ids} {cause}."
+            )
     doubts = {
         "ended in harness_error, and is past its team's quota. harness resume says more.": ours,
         f"has no score. {FILLED_THE_DISK} Give that more room, then run harness rerun.": [

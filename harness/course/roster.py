@@ -205,6 +205,8 @@ def _name_teams(
         options[team] += [
             name for old, name in allowed.items() if team in successor_teams.get(old, ())
         ]
+        if team not in own_names and team in allowed:  # in case its merge is undone
+            options[team].append(allowed[team])
     # Whoever keeps a nickname picks first, so that a newcomer cannot take it.
     holders = {
         team: own for team, own in options.items() if own and own[:1] == kept.get(team)

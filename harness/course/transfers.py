@@ -1,7 +1,7 @@
 """When teams change, submissions, decisions and tokens go with the students whose they are.
 
-Each notes its authors: the students who have been in its team ever since it was made. So a merge
-can be undone, as what each side brought along still knows whose it was.
+Each notes its authors: its team's members when it was made, less those whom it left behind by
+moving. So a merge can be undone, as what each side brought along still knows whose it was.
 """
 
 from collections import defaultdict
@@ -41,8 +41,9 @@ class _Change:
             return {one.team for one in senders}, authors or students or None
         holders = members.intersection((authors or "").splitlines()) or members
         to = {self.teams[id] for id in holders if id in self.teams}
-        stays = not to or team in to
-        return {team} if stays else to, "\n".join(sorted(holders))
+        if not to or team in to:  # an author who has left may yet come back
+            return {team}, authors or "\n".join(sorted(members))
+        return to, "\n".join(sorted(holders))
 
     def claim(self, team: str, student: str | None = None, filename: str = "") -> Sender:
         """Whose it would be if it came now."""
@@ -69,12 +70,19 @@ def transfer(
         if successor != team:
             notes.append(f"Submission {some(ids)} of {team} now counts for {successor}.")
             decisions.decide(store, by, "move", "", successor, reason=notes[-1])
+    sent_by = defaultdict(list)
+    for id, team, student in store.rows("SELECT id, team, student FROM submissions"):
+        sent_by[team, student].append(str(id))
     for one in before:
         team = change.teams.get(one.id, one.team)
-        if (one.team, one.team) in moves and (one.team, team) not in moves:
-            notes.append(
-                f"{one.id} moved to {team}; the work of {one.team} stays with {one.team}."
-            )
+        if team == one.team or (one.team, one.team) not in moves:
+            continue
+        note = f"{one.id} moved to {team}; the work of {one.team} stays with {one.team}."
+        sent = sent_by[one.team, one.id]
+        if sent:
+            notes.append(f"{note} So does submission {some(sent)}, which {one.id} sent.")
+        elif (one.team, team) not in moves:
+            notes.append(note)
     strays = sorted({successor for _, successor in moves} - set(change.teams.values()))
     if strays:
         notes.append(

@@ -46,9 +46,8 @@ class Tables(Rows):
             )
         except ValueError as error:
             raise UsageError(f"{path} cannot be read as a table: {error}") from None
-        cells = cells[
-            (cells != "").any(axis="columns")
-        ]  # as a spreadsheet saves blank rows
+        # A spreadsheet saves a blank row as commas.
+        cells = cells[(cells != "").any(axis="columns")]
         if len(cells) - 1 != count:
             raise UsageError(wrong_count(name, len(cells) - 1, count))
         return cells.iloc[1:].set_axis(cells.iloc[0], axis="columns")

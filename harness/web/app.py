@@ -105,10 +105,8 @@ def _explain(error: Exception) -> ResponseReturnValue:
         status, message = error.code or 500, error.description
     else:  # its words may quote the organiser's files
         log.error("%s %s failed.", request.method, request.endpoint, exc_info=error)
-        status, message = (
-            500,
-            "The server failed, not you. This cost no attempt; try again.",
-        )
+        status = 500
+        message = "The server failed, not you. This cost no attempt; try again."
     if request.path.startswith("/api/"):
         response = api.answer({"error": message}, status)
     elif status == 401 and request.method != "POST":

@@ -61,12 +61,10 @@ class _Request(HTTPRequestParser):
                 self.channel.refused_at = time.monotonic()
         if not self.completed or self.empty:
             return used
-        self.arrived = (
-            time.time()
-        )  # of the last byte, so that an upload cannot be held open past a deadline
-        if used < len(
-            data
-        ):  # answers to pipelined requests that nobody reads would hold a thread
+        # Of the last byte, so that an upload cannot be held open past a deadline.
+        self.arrived = time.time()
+        # Answers to pipelined requests that nobody reads would hold a thread.
+        if used < len(data):
             self.headers["CONNECTION"] = "close"
         return len(data)
 
@@ -220,18 +218,16 @@ def serve(site: Site, listener: socket.socket, ready: Callable[[], None]) -> Non
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    sys.setswitchinterval(
-        0.001
-    )  # a request gives up the interpreter at every query, and must get it back
+    # A request gives up the interpreter at every query, and must get it back.
+    sys.setswitchinterval(0.001)
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     files = max(soft, 8192 if hard == resource.RLIM_INFINITY else min(hard, 8192))
     resource.setrlimit(resource.RLIMIT_NOFILE, (files, hard))
     charts = Charts(site)
     server = _Server(site, charts, listener, min(MOST_CONNECTIONS, files // 4))
     gc.freeze()
-    gc.set_threshold(
-        5000
-    )  # the commands' rare collections would each hold up every request
+    # The commands' rare collections would each hold up every request.
+    gc.set_threshold(5000)
     threading.Thread(target=charts.keep_drawing, daemon=True).start()
     with site.queue.working(), suppress(KeyboardInterrupt):
         ready()

@@ -124,9 +124,8 @@ def large(folder, rows, cases=CASES):
             for _ in range(3 if rows <= 10**6 else 1)
         ]
         ours, theirs = np.min(runs, axis=0)
-        assert math.isclose(
-            ours[3], theirs[3], rel_tol=1e-4
-        )  # only ours scales rounded rows to 1
+        # Only ours scales rounded rows to 1.
+        assert math.isclose(ours[3], theirs[3], rel_tol=1e-4)
         print(
             f"  {metric:9} ids as {form.format(7):13} places {places or 'all':<4}"
             f"{ours[0]:6.2f} s against {theirs[0]:6.2f}: {theirs[0] / ours[0]:4.1f}×;"

@@ -203,6 +203,24 @@ def test_a_grant_that_a_split_copied_counts_once_after_a_merge_and_twice_after_i
     assert granted() == {"X": 2, "Y": 2}
 
 
+def test_a_slip_that_was_undone_costs_no_student_their_work(course):
+    course.enrol("id,team\n1,A\n2,A\n3,B\n")
+    course.hand_in(90, "--student", "2")
+    assert "submission 1, which 2 sent" in course.enrol("id,team\n1,A\n2,B\n3,B\n")
+    course.enrol("id,team\n1,A\n2,A\n3,B\n")
+    course.enrol("id,team\n1,B\n2,A\n3,B\n")
+    assert course.totals() == {"1": 0, "2": 90, "3": 0}
+
+
+def test_undoing_a_merge_restores_the_nickname(course):
+    course.enrol("id,team\n1,Owls\n2,Foxes\n")
+    course.hand_in(90, "--team", "Foxes")
+    course.ok("decide", "nickname", "Foxes", "Vulpes")
+    course.enrol("id,team\n1,Owls\n2,Owls\n")
+    course.enrol("id,team\n1,Owls\n2,Foxes\n")
+    assert [row["nickname"] for row in course.board()] == ["Vulpes"]
+
+
 def test_students_are_dropped_only_on_request_and_their_work_is_kept(course):
     course.enrol(CLEAN)
     course.hand_in(90, "--student", "00456")

@@ -10,10 +10,8 @@ import pytest
 from tests.course.conftest import Class
 
 PHASES, ROWS = ("main", "second"), 40
-DUE, EXTENDED = (
-    dt.datetime(2026, 10, 31, 20),
-    dt.datetime(2026, 11, 3, 20),
-)  # the clocks change in between
+# The clocks change in between.
+DUE, EXTENDED = (dt.datetime(2026, 10, 31, 20), dt.datetime(2026, 11, 3, 20))
 RULES = f"deadline = {DUE.isoformat()}\nlate_days = 4\nlate_penalty = 0.1\nweight = 40\nmax_submissions = 2\n"
 
 

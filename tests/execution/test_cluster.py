@@ -134,9 +134,8 @@ def test_scores_equal_the_local_ones_though_a_worker_is_killed(tmp_path, cluster
 
 
 def test_a_scheduler_beyond_loopback_needs_tls(course, monkeypatch):
-    monkeypatch.setattr(
-        "distributed.Client", None
-    )  # so that nothing could connect if the guard failed
+    # So that nothing could connect if the guard failed.
+    monkeypatch.setattr("distributed.Client", None)
     result = course(
         "submit", course.zip(program()), "--cluster", "tcp://scheduler.invalid:8786"
     )

@@ -108,9 +108,8 @@ CASES |= {
     for verb, code in CHANGES.items()
 }
 
-ACL = (
-    "02000000" + "01000700ffffffff" + "04000700ffffffff" + "20000700ffffffff"
-)  # rwx for all
+# rwx for all.
+ACL = "02000000" + "01000700ffffffff" + "04000700ffffffff" + "20000700ffffffff"
 PROGRAM = """
 import os
 globals().update({names!r})
@@ -151,10 +150,8 @@ def attempt(setting, case):
     name, key = f"harness-test-{os.urandom(6).hex()}", int.from_bytes(os.urandom(3)) + 1
     memory = ctypes.create_string_buffer(SECRET.encode(), 99)
     with contextlib.ExitStack() as stack:
-        top, other_run = (
-            stack.enter_context(sandbox.scratch()),
-            stack.enter_context(sandbox.scratch()),
-        )
+        top = stack.enter_context(sandbox.scratch())
+        other_run = stack.enter_context(sandbox.scratch())
         _make_files(top)
         (other_run / "labels").write_text(SECRET)
         servers = [

@@ -125,10 +125,8 @@ def test_runs_of_several_processes_and_users_never_share_a_core(workers):
 @pytest.mark.parametrize("setting", [NONE, *SANDBOXES], ids=str)
 def test_cancel_ends_live_and_waiting_runs_but_not_later_ones(setting, tmp_path):
     marker = os.urandom(8).hex()
-    command, mounts = (
-        ("sh", "-c", f"echo >{tmp_path}/up; sleep 20; : {marker}"),
-        (Mount(str(tmp_path), None, True),),
-    )
+    command = ("sh", "-c", f"echo >{tmp_path}/up; sleep 20; : {marker}")
+    mounts = (Mount(str(tmp_path), None, True),)
     cancel = threading.Event()
     with ThreadPoolExecutor(3) as threads:
         runs = [

@@ -98,10 +98,8 @@ def test_bad_reference(data, weights, message):
 @pytest.mark.parametrize("size", [2, 3, 7])
 @pytest.mark.parametrize("name", scoring_program.rules.METRICS)
 def test_equals_scikit_learn_on_both_parts(name, size):
-    truth, chances = (
-        np.arange(84) % size,
-        np.random.default_rng(0).dirichlet([1] * size, 84),
-    )
+    truth = np.arange(84) % size
+    chances = np.random.default_rng(0).dirichlet([1] * size, 84)
     one = {"labels": [1], "average": "macro", "zero_division": 0}
     formula = {
         "accuracy": sk.accuracy_score,
@@ -135,10 +133,8 @@ def test_f1_is_zero_without_positives():
     "key", [KEY, BY_ID, *(Key(CLEAN, Rules({n: 1})) for n in ("log_loss", "rmse"))]
 )
 def test_any_bytes_give_a_score_or_bad_output(key):
-    draw, pieces = (
-        random.Random(0),
-        [b"nan", b"1e999", *(bytes([b]) for b in b'01\n\r,;\t "[.-a\0\xff')],
-    )
+    draw = random.Random(0)
+    pieces = [b"nan", b"1e999", *(bytes([b]) for b in b'01\n\r,;\t "[.-a\0\xff')]
     for _ in range(4000):
         data = draw.choice([key.perfect(), *FORMS])
         for _ in range(draw.randrange(4)):

@@ -215,9 +215,8 @@ def main(folder, scratch):
         process.kill()
         process.wait()
         database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    shutil.rmtree(
-        folder / "state/owners"
-    )  # git keeps no empty folder, nor does a backup hold this one
+    # Git keeps no empty folder, nor does a backup hold this one.
+    shutil.rmtree(folder / "state/owners")
 
     shutil.copytree(folder / "state", scratch / "state")
     command[-1] = str(scratch / "state")

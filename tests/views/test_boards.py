@@ -195,10 +195,8 @@ def test_private_scores_and_ids_reach_no_public_view_until_the_release(split):
 
 def test_rescore_shows_who_moved_on_the_private_rows(split):
     judge = judge_of(split)
-    labels, row = (
-        [0, 1] * 37,
-        judge.key(judge.competition.phases[0])[1].labels.parts[1][-1],
-    )
+    labels = [0, 1] * 37
+    row = judge.key(judge.competition.phases[0])[1].labels.parts[1][-1]
     labels[row] ^= 1
     split.label(labels)
     assert [moved["board"] for moved in split.lines("rescore")] == [

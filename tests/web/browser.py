@@ -11,10 +11,8 @@ QUIET = """--headless --disable-gpu --disable-quic --no-first-run --disable-back
 
 @contextmanager
 def chromium(profile):
-    browser, driver = (
-        shutil.which("chromium") or shutil.which("chromium-browser"),
-        shutil.which("chromedriver"),
-    )
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    driver = shutil.which("chromedriver")
     if not (browser and driver):
         pytest.skip("Needs chromium and chromedriver on PATH.")
     options = webdriver.ChromeOptions()

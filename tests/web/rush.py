@@ -75,9 +75,8 @@ def rush(served, teams, seconds, run_seconds, kill=False):
         ThreadPoolExecutor(teams + 1) as pool,
         closing(Store(served.course.state)) as store,
     ):
-        earlier = store.value(
-            "SELECT count(*) FROM submissions"
-        )  # each with one run and one score
+        # Each has one run and one score.
+        earlier = store.value("SELECT count(*) FROM submissions")
         began, watcher = time.monotonic() + 0.2, pool.submit(watch)
         try:
             uploads = [pool.submit(hand_in, at) for at in range(teams)]

@@ -209,9 +209,8 @@ def test_receipt_is_when_the_last_byte_came_however_busy_the_server(served, team
             assert team.get("/api/leaderboard").status == 200
             sent = time.time()
             connection.sendall(body)
-            for _ in range(
-                3
-            ):  # the server reads its connections in rounds, so it has read that one
+            # The server reads its connections in rounds, so it has read that one.
+            for _ in range(3):
                 assert team.get("/").status == 200
             freed = time.time()
         id = json.loads(connection.makefile("rb").read().partition(b"\r\n\r\n")[2])["id"]
