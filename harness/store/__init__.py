@@ -16,6 +16,16 @@ from harness.store.files import Files
 from harness.store.schema import MIGRATIONS
 
 
+class _ThreadConnection:
+    """Closes when its thread ends. Left to itself, a connection waits for the garbage collector."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+
+    def __del__(self) -> None:
+        self.connection.close()
+
+
 class Store:
     """Safe to share between threads, and between processes on one machine."""
 
@@ -39,16 +49,18 @@ class Store:
 
     @property
     def connection(self) -> sqlite3.Connection:
-        if not hasattr(self._local, "connection"):
+        if not hasattr(self._local, "own"):
             path = self.folder / "harness.db"
             if not path.exists():
                 path.touch(0o600)
-            connection = sqlite3.connect(path, timeout=600, isolation_level=None)
+            connection = sqlite3.connect(
+                path, timeout=600, isolation_level=None, check_same_thread=False
+            )
             connection.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON"
             )
-            self._local.connection = connection
-        return self._local.connection  # type: ignore[no-any-return]
+            self._local.own = _ThreadConnection(connection)
+        return self._local.own.connection  # type: ignore[no-any-return]
 
     def rows(self, sql: str, *values: object) -> list[Any]:
         return self.connection.execute(sql, values).fetchall()
@@ -81,7 +93,7 @@ class Store:
     def close(self) -> None:
         self.files.close()
         self.connection.close()
-        del self._local.connection
+        del self._local.own
 
     def _version(self) -> int:
         return int(self.value("PRAGMA user_version"))

@@ -1,6 +1,7 @@
 """A cancellation ends only its own runs, and lanes take turns."""
 
 import functools
+import gc
 import os
 import queue
 import threading
@@ -18,7 +19,7 @@ from harness.judge import work
 from harness.judge.scheduler import Scheduler, Task, raise_if_cancelled, run_all
 from harness.sandbox import Cancelled
 from tests.judge.test_faults import until
-from tests.support import program
+from tests.support import opened, program
 
 WAITS = """
 import os, time
@@ -139,3 +140,14 @@ def test_lanes_take_turns_when_several_run_at_once():
     assert running_after("d1") == {"b2", "a3"}
     assert running_after("b2") == {"a3"}
     assert running_after("a3") == set()
+
+
+def test_a_task_leaves_no_connection_open(course):
+    with opened(course.folder) as judge:
+        before = len(os.listdir("/proc/self/fd"))
+        gc.disable()  # the commands collect garbage rarely
+        try:
+            list(run_all([lambda: judge.store.rows("SELECT 1 FROM queue")] * 100, 2))
+            assert len(os.listdir("/proc/self/fd")) < before + 20
+        finally:
+            gc.enable()
