@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -158,7 +159,7 @@ def recorded(folder, teams, each=30):
     """A course whose record holds `each` scored outputs of 1,000 rows for every team."""
     course = Course(folder, labels=list(map(int, labels(1000, 0).split())))
     judge = Judge(load(course.folder), store := Store(course.state))
-    (phase,), output = judge.competition.phases, folder / "predictions.csv"
+    (phase,), output = judge.competition.phases, Path(folder, "predictions.csv")
     record, (scorer, key) = PhaseRecord(judge, phase), judge.key(phase)
     made_from = {"inputs": record.inputs, "conditions": record.conditions.encode()}
     store.files.zip("0").write_bytes(zipped({"run.py": SOLUTION}))
