@@ -130,9 +130,7 @@ class Model:
         team = self.team_of(student)
         earlier = next(iter(team.sent(program)), None)
         if earlier and not self.may_run_again(earlier):
-            is_new = team.is_open(time) and time not in earlier.arrivals
-            if self.counts == "latest" and earlier.verdict == "scored" and is_new:
-                earlier.arrivals.append(time)
+            if self.arrive_again(team, earlier, time) and earlier.verdict == "scored":
                 return "arrives again", earlier
             return "repeated", earlier
         if not earlier and not team.is_open(time):
@@ -142,10 +140,19 @@ class Model:
         if not team.left("failure"):
             return "too many failures", None
         if earlier:
+            self.arrive_again(team, earlier, time)
             earlier.verdict, earlier.cost = "queued", "attempt"
             return "runs again", earlier
         team.submissions.append(Submission(program, student, [time]))
         return "accepted", team.submissions[-1]
+
+    def arrive_again(self, team, one, time):
+        """Where the latest counts, a zip that is sent again is the latest, if it ever scores."""
+        is_new = team.is_open(time) and time not in one.arrivals
+        if self.counts == "latest" and is_new:
+            one.arrivals.append(time)
+            return True
+        return False
 
     def resume(self):
         for one in self.submissions:
