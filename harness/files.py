@@ -63,7 +63,7 @@ def drafted(out: Path) -> Iterator[Path]:
         raise UsageError(f"{out} is not a plain file. Give the name of one.")
     out = out.resolve()  # a link stays a link
     out.parent.mkdir(parents=True, exist_ok=True)
-    draft = out.with_name(f".{out.name}.{os.getpid()}")
+    draft = out.with_name(f".{out.name}.{os.urandom(6).hex()}")
     try:
         draft.touch()
         if out.exists():
