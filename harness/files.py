@@ -17,8 +17,6 @@ JUNK = frozenset(
         "__pycache__",
         ".git",
         ".harness",
-    }
-    | {
         ".ipynb_checkpoints",
         ".idea",
         ".vscode",
@@ -69,8 +67,7 @@ def drafted(out: Path) -> Iterator[Path]:
         if out.exists():
             shutil.copymode(out, draft)
         yield draft
-        with draft.open("ab") as file:
-            os.fsync(file.fileno())
+        sync(draft)
         draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)

@@ -61,13 +61,14 @@ def _missing_ids(path: Path, test: Shape, answers: "Key") -> list[str]:
     """The answers' ids that the test input lacks, if it has their column."""
     id_column = (answers.rules.id_column or "").lower()
     names = _cells(test.first)
-    if answers.ids is None or not id_column or id_column not in names:
+    ids = answers.ids  # decoded anew at each reading
+    if ids is None or not id_column or id_column not in names:
         return []
     at = names.index(id_column)
     rows = csv.reader(records(path), delimiter=delimiter(path), skipinitialspace=True)
     cells = (row[at] if at < len(row) else "" for row in rows)
     given = {cell.encode("latin-1").decode(errors="replace").strip() for cell in cells}
-    return [id for id in answers.ids if id not in given]
+    return [id for id in ids if id not in given]
 
 
 def _in_counts(

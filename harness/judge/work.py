@@ -86,14 +86,13 @@ def _judge(judge: Judge, id: int) -> str | None:
             judge.executor, judge.setup, phase, path, output_bytes, folder, load_answers
         )
         if outcome.verdict:
-            ran = outcome.verdict != "harness_error"
-            return _record(
-                store, id, outcome, None, unscored(outcome), **(made_from if ran else {})
-            )
-        scorer, key = judge.key(phase)
-        return _record(
-            store, id, outcome, scorer, key.score(outcome.outputs), **made_from
-        )
+            scorer, scored = None, unscored(outcome)
+        else:
+            scorer, key = judge.key(phase)
+            scored = key.score(outcome.outputs)
+        if outcome.verdict == "harness_error":
+            made_from = {}
+        return _record(store, id, outcome, scorer, scored, **made_from)
 
 
 def _in_background(load: Callable[[], object]) -> Callable[[], None]:
